@@ -59,10 +59,14 @@ def _counts(figure: Figure) -> str:
 
 def _chart(section: Section) -> Markup:
     rows = [
-        IntervalRow(label=figure.name, estimate=figure.estimate, note=_role(figure))
+        IntervalRow(
+            label=figure.name, estimate=figure.estimate, control=figure.control, note=_role(figure)
+        )
         for figure in section.figures
     ]
     limits = ((row.estimate.low, row.estimate.value, row.estimate.high) for row in rows)
     ends = [0.0, *(end for three in limits for end in three if end is not None)]
     room = 0.05 * (max(ends) - min(ends)) or 1.0
-    return interval_chart(rows, bounds=(min(ends) - room, max(ends) + room), reference=0)
+    series = ("audited", "control") if any(row.control for row in rows) else None
+    bounds = min(ends) - room, max(ends) + room
+    return interval_chart(rows, bounds=bounds, reference=0, series=series)

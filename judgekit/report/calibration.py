@@ -1,27 +1,21 @@
 """The page of a calibration."""
 
-from judgekit.calibration.certificate import Certificate
+from collections.abc import Sequence
+
+from judgekit.calibration.certificate import Certificate, Provenance, Result
 from judgekit.calibration.findings import CLAIMS, next_steps, terms
 from judgekit.calibration.folder import CalibrationFolder
-from judgekit.errors import InputError, listing
 from judgekit.report.evidence import evidence_of
 from judgekit.report.explorer.section import anchor, explorer_section
 from judgekit.report.methods import calibration_methods
 from judgekit.report.page import render_page
 from judgekit.report.paper import latex_table
-from judgekit.report.verdicts import by_judge, headline, overview
+from judgekit.report.verdicts import agreement_of, by_judge, headline, overview
 from judgekit.report.wording import counted, interval, joined
 
 
 def calibration_page(folder: CalibrationFolder) -> str:
     certificate, labels, runs = folder.certificate, folder.labels(), folder.runs()
-    if coded := dict.fromkeys(result.metric for result in certificate.results if result.labels):
-        raise InputError(
-            f"The page of a calibration needs metrics with a scale, and these have labels: "
-            f"{listing(coded)}. "
-            "`judgekit calibrate` prints their verdicts, and certificate.json holds every figure."
-        )
-    runs = [run for run in runs if not any(metric.labels for metric in run.rubric.metrics)]
     explorer = explorer_section(runs, labels=labels) if runs else None
     judges = by_judge(certificate.results)
     named = joined(judges) if len(judges) < 3 else counted(len(judges), "judge")
@@ -48,23 +42,30 @@ def calibration_page(folder: CalibrationFolder) -> str:
 
 
 def _latex(certificate: Certificate) -> str:
-    provenance = certificate.provenance
+    """Correlations and kappas do not compare, so each kind has a table."""
+    scaled = [result for result in certificate.results if not result.labels]
+    coded = [result for result in certificate.results if result.labels]
+    return "\n".join(_table(own, certificate.provenance) for own in (scaled, coded) if own)
+
+
+def _table(results: Sequence[Result], provenance: Provenance) -> str:
+    words = agreement_of(results[0])
     rows = (
         (
             result.metric,
             result.judge,
             str(result.counts["items"]),
-            interval(result.statistics["pearson"]),
+            interval(result.statistics[words.statistic]),
             interval(result.statistics["human_alpha"]),
             result.verdict.words,
         )
-        for result in certificate.results
+        for result in results
     )
     caption = (
-        f"Each judge's Pearson correlation with {joined(provenance.label_sources)} labels, "
-        "Krippendorff's alpha among the labels, and the verdict under the "
+        f"Each judge's {words.name} with {joined(provenance.label_sources)} labels, "
+        f"{words.alpha} among the labels, and the verdict under the "
         f"{provenance.policy.name} policy. Brackets hold 95% intervals for "
         f"{CLAIMS[provenance.policy.claim]}."
     )
-    headings = ("Metric", "Judge", "Items", "Judge's r", "Labels' alpha", "Verdict")
+    headings = ("Metric", "Judge", "Items", f"Judge's {words.symbol}", "Labels' alpha", "Verdict")
     return latex_table(headings, rows, caption)

@@ -22,6 +22,8 @@ class IntervalRow:
     estimate: Estimate
     second: Estimate | None = None
     """Drawn below the first, with a hollow diamond."""
+    control: bool = False
+    """Whether the row's one estimate is of the second series, and so drawn like `second`."""
     note: str = ""
     margin: Bounds | None = None
     """Where the estimate should lie, in place of the chart's margin. An end may be infinite."""

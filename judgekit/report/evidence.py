@@ -8,19 +8,23 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from judgekit.calibration.calls import grouped, raters
+from judgekit.calibration.categorical import numbered
 from judgekit.calibration.certificate import Certificate, Result
 from judgekit.calibration.comparison import Comparison
 from judgekit.calibration.examples import with_examples
 from judgekit.calibration.findings import findings, of_pairs, shown_checks
-from judgekit.calibration.pairs.statistics import CODES
 from judgekit.calibration.policy import Policy
 from judgekit.calibration.verdict import Check, Example, role_of
+from judgekit.ratings.mark import Mark
 from judgekit.ratings.row import Rating
 from judgekit.report.charts import agreement_plot
+from judgekit.report.confusion import Confusion, confusion_of, label_disagreements
 from judgekit.report.margins import margin_charts
-from judgekit.report.systems import calibrated_chart, uncorrected
-from judgekit.report.verdicts import grounds
+from judgekit.report.systems import calibrated_chart, share_chart, uncorrected
+from judgekit.report.verdicts import agreement_of, grounds
+from judgekit.rubric import Categories
 from judgekit.stats.estimate import Estimate
+from judgekit.summary.scores import label_share
 
 _STATISTICS = {
     "pearson": "Pearson's r, judge with a single label",
@@ -40,7 +44,12 @@ _STATISTICS = {
     "tie_rate": "Share of ties",
     "repeat_alpha": "Alpha among the judge's repeats",
 }
-_ALWAYS_SHOWN = ("pearson", "human_alpha")
+_NOMINAL_STATISTICS = {
+    "kappa": "Cohen's kappa, judge with a single label",
+    "human_alpha": "Krippendorff's nominal alpha among the labels",
+    "exact_agreement": _STATISTICS["exact_agreement"],
+    "repeat_alpha": "Nominal alpha among the judge's repeats",
+}
 
 
 class CheckLine(NamedTuple):
@@ -73,10 +82,12 @@ class Evidence:
     @property
     def statistics(self) -> dict[str, Estimate]:
         found = self.result.statistics
+        names = _NOMINAL_STATISTICS if self.result.labels else _STATISTICS
+        always = agreement_of(self.result).statistic, "human_alpha"
         return {
             words: found[name]
-            for name, words in _STATISTICS.items()
-            if name in found and (found[name].value is not None or name in _ALWAYS_SHOWN)
+            for name, words in names.items()
+            if name in found and (found[name].value is not None or name in always)
         }
 
     @property
@@ -93,15 +104,8 @@ class Evidence:
         return agreement_plot(points, bounds=bounds, across=across, up=up, counts=counts)
 
     @property
-    def choices(self) -> dict[str, list[int]]:
-        """For each choice of the judge, how many labels made each choice."""
-        cells = {(cell.judge, cell.human): cell.count for cell in self.result.confusion}
-        seen = {code for cell in cells for code in cell}
-        codes = {name: code for name, code in CODES.items() if code in seen}
-        return {
-            name: [cells.get((own, other), 0) for other in codes.values()]
-            for name, own in codes.items()
-        }
+    def confusion(self) -> Confusion:
+        return confusion_of(self.result)
 
     @property
     def margins(self) -> dict[str, Markup]:
@@ -122,6 +126,20 @@ class Evidence:
         return calibrated_chart(self.result)
 
     @property
+    def shares(self) -> Markup | None:
+        """Of a categorical metric. A certificate holds none, so they need the judge's rows."""
+        if not self.result.labels or self.comparison is None:
+            return None
+        marks = grouped(map(Mark.of, self.comparison.judge.rows), lambda mark: mark.system)
+        systems, most = sorted(marks, key=str), self.policy.thresholds.max_failure_rate
+        return share_chart(
+            {
+                label: {system: label_share(marks[system], label, most) for system in systems}
+                for label in self.result.labels
+            }
+        )
+
+    @property
     def uncorrected(self) -> dict[str, list[str]]:
         return uncorrected(self.result)
 
@@ -130,6 +148,8 @@ class Evidence:
         alignment = self.result.checks["alignment"]
         if alignment.examples or self.comparison is None:
             return alignment.examples
+        if self.result.labels:
+            return label_disagreements(self.comparison)
         # A certificate keeps no examples of a check that passed, yet a reader wants to see them.
         unsettled = {"alignment": alignment.model_copy(update={"outcome": "inconclusive"})}
         checks = with_examples(self.result.checks | unsettled, self.comparison, None)
@@ -140,14 +160,15 @@ def evidence_of(
     certificate: Certificate, scores: Sequence[Rating] = (), labels: Sequence[Rating] = ()
 ) -> list[Evidence]:
     judged = grouped(scores, lambda row: (row.rater, row.metric))
-    people = {m: raters(rows) for m, rows in grouped(labels, lambda row: row.metric).items()}
+    labelled = grouped(labels, lambda row: row.metric)
 
     def comparison(result: Result) -> Comparison | None:
         rows, metric = judged.get((result.judge, result.metric)), result.metric
-        if not rows or metric not in people:
+        if not rows or metric not in labelled:
             return None
-        [judge] = raters(rows)
-        return Comparison(metric=metric, scale=result.scale, judge=judge, people=people[metric])
+        scale = Categories.of(result.labels) if result.labels else result.scale
+        [judge], people = (raters(numbered(own, scale)) for own in (rows, labelled[metric]))
+        return Comparison(metric=metric, scale=scale, judge=judge, people=people)
 
     policy = certificate.provenance.policy
     return [

@@ -1,14 +1,15 @@
 """A methods paragraph, in which every statement is read from the run or the certificate."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from judgekit.calibration.certificate import Certificate, Result
 from judgekit.calibration.findings import CLAIMS, of_pairs
 from judgekit.calibration.policy import CHECKS, Policy
 from judgekit.calibration.verdict import PRECONDITIONS
 from judgekit.judges.fingerprint import Fingerprint
-from judgekit.report.verdicts import by_judge
+from judgekit.report.verdicts import agreement_of, by_judge
 from judgekit.report.wording import counted, joined, ranged
+from judgekit.rubric import Scale
 from judgekit.runs.folder import Run
 from judgekit.stats.jackknife import Claim
 from judgekit.summary.pairs import PairSummary
@@ -37,30 +38,48 @@ def run_methods(run: Run, summary: Summary | PairSummary) -> str:
     judges = joined(
         _judge(name, run.fingerprint(name, rubric.metrics[0].name)) for name in run.judges
     )
-    metrics = joined(m.name if run.pairwise else f"{m.name} ({m.scale})" for m in rubric.metrics)
+    metrics = joined(
+        m.name if run.pairwise else _metric(m.name, m.scale, m.labels) for m in rubric.metrics
+    )
     role = "judges" if len(run.judges) > 1 else "the judge"
     asked = f"on {metrics} of the {rubric.name} rubric, with {judges} as {role}, using judgekit."
     design = (
         _comparing(summary, asked) if isinstance(summary, PairSummary) else _scoring(summary, asked)
     )
+    figure = "share" if isinstance(summary, PairSummary) else _figure(summary)
     losses = (
         f"Of {counted(summary.judgments, 'judgment')}, {sum(summary.failures.values()):,} failed "
-        f"and {sum(summary.not_applicable.values()):,} did not apply; neither kind enters a mean."
+        f"and {sum(summary.not_applicable.values()):,} did not apply; "
+        f"neither kind enters a {figure}."
     )
     return " ".join([*design, losses])
 
 
 def _scoring(summary: Summary, asked: str) -> Iterator[str]:
-    scores = [score for score in summary.scores if score.trajectories]
-    systems = counted(len({score.system for score in summary.scores}), "system")
-    yield f"We scored the trajectories of {systems} {asked}"
+    figures = (*summary.scores, *summary.shares)
+    scores = [score for score in figures if score.trajectories]
+    systems = counted(len({score.system for score in figures}), "system")
+    yield f"We {'rated' if summary.shares else 'scored'} the trajectories of {systems} {asked}"
+    if summary.shares:
+        yield "Categories have no order, so we report the share of answers in each."
     if scores:
         yield (
-            f"Each mean rests on {ranged((s.trajectories for s in scores), 'trajectory')} in "
+            f"Each {_figure(summary)} rests on "
+            f"{ranged((s.trajectories for s in scores), 'trajectory')} in "
             f"{ranged((s.scenarios for s in scores), 'scenario')}, and weights scenarios equally."
         )
     if claims := [score.claim for score in scores if score.judge_score.low is not None]:
         yield _intervals(claims)
+
+
+def _figure(summary: Summary) -> str:
+    if not summary.shares:
+        return "mean"
+    return "mean or share" if summary.scores else "share"
+
+
+def _metric(name: str, scale: Scale, labels: Collection[str]) -> str:
+    return f"{name} (the categories {joined(labels)})" if labels else f"{name} ({scale})"
 
 
 def _comparing(summary: PairSummary, asked: str) -> Iterator[str]:
@@ -95,7 +114,9 @@ def _intervals(claims: Iterable[Claim]) -> str:
 def _design(certificate: Certificate) -> Iterator[str]:
     results = certificate.results
     judges = {result.judge: _judge(result.judge, result.fingerprint) for result in results}
-    metrics = {r.metric: r.metric if of_pairs(r) else f"{r.metric} ({r.scale})" for r in results}
+    metrics = {
+        r.metric: r.metric if of_pairs(r) else _metric(r.metric, r.scale, r.labels) for r in results
+    }
     sources = joined(_SOURCES[source] for source in certificate.provenance.label_sources)
     yield (
         f"We calibrated {counted(len(judges), 'judge')}, {joined(judges.values())}, on "
@@ -120,12 +141,15 @@ def _rule(policy: Policy, results: Sequence[Result]) -> Iterator[str]:
     yield (
         f"Under the {policy.name} policy, a trusted judge must pass {joined(policy.require)}{veto}."
     )
+    first, *others = sorted({agreement_of(result) for result in results}, reverse=True)
     yield (
-        "Alignment requires the judge's Pearson correlation with single labels to reach "
-        f"{bars.observed_share:g} of Krippendorff's alpha among the labels, and to exceed both "
+        f"Alignment requires the judge's {first.name} with single labels to reach "
+        f"{bars.observed_share:g} of {first.alpha} among the labels, and to exceed both "
         f"{bars.proven_share:g} of that alpha and {bars.min_correlation:g} with one-sided 95% "
         "confidence."
     )
+    for other in others:
+        yield f"On a categorical metric, {other.name} and {other.alpha} take their place."
     if once := [r.metric for r in results if not r.checks["alignment"].counts.get("rated_twice")]:
         yield (
             f"No item had two labels for {joined(dict.fromkeys(once))}, so alpha was assumed to "

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from markupsafe import Markup
 
@@ -13,12 +14,12 @@ from judgekit.report.explorer.section import explorer_section
 from judgekit.report.methods import calibration_methods, run_methods
 from judgekit.report.page import render_page
 from judgekit.report.paper import latex_table
-from judgekit.report.systems import run_chart
+from judgekit.report.systems import run_chart, share_chart
 from judgekit.report.wording import counted, interval, joined, number, percent
-from judgekit.rubric import Metric, require_scales
+from judgekit.rubric import Metric
 from judgekit.runs.folder import Run
 from judgekit.summary.pairs import PairSummary, Tally, summarize_pairs
-from judgekit.summary.scores import Summary, SystemScore, summarize
+from judgekit.summary.scores import LabelShare, Summary, SystemScore, summarize
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,20 +32,26 @@ class Panel:
     chart: Markup
 
 
-_FOR_LABELS = "`judgekit score` prints each label's share, also with --json."
+class Kind(NamedTuple):
+    """The words for what a run holds."""
+
+    answers: str
+    heading: str
+    figures: str
 
 
 def run_page(run: Run, certificate: Certificate | None) -> str:
-    require_scales(run.rubric.metrics, "The page of a run", instead=_FOR_LABELS)
     summary = (summarize_pairs if run.pairwise else summarize)(run, certificate=certificate)
     panels = list(_panels(run, summary))
     matching = certificate and _matching(certificate, run)
-    headline = _headline(panels, "choices" if run.pairwise else "scores", matching)
+    kind = _kind(run)
+    headline = _headline(panels, kind.answers, matching)
     methods = [run_methods(run, summary), _standing(panels, matching)]
     explorer = explorer_section([run])
     return render_page(
         "run.html",
-        title=_title(summary),
+        title=_title(summary, kind),
+        kind=kind,
         pairwise=run.pairwise,
         summary=summary,
         panels=panels,
@@ -62,13 +69,24 @@ def run_page(run: Run, certificate: Certificate | None) -> str:
     )
 
 
-def _title(summary: Summary | PairSummary) -> str:
+def _kind(run: Run) -> Kind:
+    if run.pairwise:
+        return Kind("choices", "Win shares", "Shares over both orders, a tie counting half")
+    categorical = [bool(metric.labels) for metric in run.rubric.metrics]
+    if all(categorical):
+        return Kind("labels", "Shares of labels", "How often the judge gave each label")
+    means = "Means on the judge's own scale"
+    if any(categorical):
+        return Kind("ratings", "Scores and shares", f"{means} and each label's share")
+    return Kind("scores", "System scores", means)
+
+
+def _title(summary: Summary | PairSummary, kind: Kind) -> str:
     if isinstance(summary, PairSummary):
         return f"{summary.a.system} against {summary.b.system}"
-    systems = sorted({score.system for score in summary.scores})
-    return (
-        f"Scores of {joined(systems) if 0 < len(systems) < 4 else counted(len(systems), 'system')}"
-    )
+    systems = sorted({score.system for score in (*summary.scores, *summary.shares)})
+    named = joined(systems) if 0 < len(systems) < 4 else counted(len(systems), "system")
+    return f"{kind.answers.capitalize()} of {named}"
 
 
 def _matching(certificate: Certificate, run: Run) -> Certificate | None:
@@ -104,12 +122,20 @@ def _panels(run: Run, summary: Summary | PairSummary) -> Iterator[Panel]:
             yield Panel(judge=tally.judge, metric=metric, trusted=tally.calibrated, chart=chart)
         return
     groups: dict[tuple[str, str], list[SystemScore]] = {}
-    for score in summary.scores:
+    for score in (*summary.scores, *summary.shares):
         groups.setdefault((score.judge, score.metric), []).append(score)
     for (judge, name), scores in groups.items():
         metric = run.rubric.metric(name)
-        chart = run_chart(scores, metric.scale)
+        chart = _share_chart(scores) if metric.labels else run_chart(scores, metric.scale)
         yield Panel(judge=judge, metric=metric, trusted=scores[0].calibrated, chart=chart)
+
+
+def _share_chart(scores: Sequence[SystemScore]) -> Markup:
+    shares: dict[str, dict[str | None, SystemScore]] = {}
+    for share in scores:
+        assert isinstance(share, LabelShare)  # A categorical metric has no other figure.
+        shares.setdefault(share.label, {})[share.system] = share
+    return share_chart(shares)
 
 
 def _pair_chart(tally: Tally, summary: PairSummary) -> Markup:
@@ -136,21 +162,36 @@ def _pair_chart(tally: Tally, summary: PairSummary) -> Markup:
 
 
 def _latex(summary: Summary) -> str:
+    """A table of means, and another of shares."""
+    tables = []
+    if summary.scores or not summary.shares:
+        caption = "Mean scores over n trajectories, with 95% intervals."
+        tables.append(_system_table(summary.scores, ["Mean"], caption))
+    if summary.shares:
+        caption = (
+            "Each label's share of n trajectories, scenarios weighted equally, with 95% intervals."
+        )
+        tables.append(_system_table(summary.shares, ["Label", "Share"], caption))
+    return "\n".join(tables)
+
+
+def _system_table(scores: Sequence[SystemScore], figures: Sequence[str], caption: str) -> str:
     rows = (
         (
             own.metric,
             own.judge,
             own.system,
             str(own.trajectories),
+            *([own.label] if isinstance(own, LabelShare) else []),
             interval(own.judge_score),
             percent(own.failure_rate),
             percent(own.not_applicable_rate),
             "yes" if own.calibrated else "no",
         )
-        for own in summary.scores
+        for own in scores
     )
-    headings = ("Metric", "Judge", "System", "n", "Mean", "Failed", "N/A", "Calibrated")
-    return latex_table(headings, rows, "Mean scores over n trajectories, with 95% intervals.")
+    headings = ("Metric", "Judge", "System", "n", *figures, "Failed", "N/A", "Calibrated")
+    return latex_table(headings, rows, caption)
 
 
 def _pair_latex(summary: PairSummary) -> str:

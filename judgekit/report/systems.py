@@ -1,6 +1,6 @@
-"""Systems' means with their intervals, and what each mean rests on."""
+"""Systems' means and shares with their intervals, and what each rests on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from markupsafe import Markup
 
@@ -8,6 +8,7 @@ from judgekit.calibration.certificate import Result
 from judgekit.calibration.findings import of_pairs
 from judgekit.calibration.judge_score import JudgeScore
 from judgekit.report.charts import IntervalRow, interval_chart
+from judgekit.report.page import render
 from judgekit.report.wording import counted, number, percent
 from judgekit.rubric import Scale
 from judgekit.summary.scores import SystemScore
@@ -21,6 +22,24 @@ def run_chart(scores: Sequence[SystemScore], scale: Scale) -> Markup:
         for own in scores
     ]
     return interval_chart(rows, bounds=(scale.min, scale.max))
+
+
+def share_chart(shares: Mapping[str, Mapping[str | None, JudgeScore]]) -> Markup:
+    """By label, each system's share. All of a system's shares rest on the same calls."""
+    rows = [
+        IntervalRow(
+            label="" if at else label,
+            estimate=share.judge_score,
+            note=" · ".join([system or _UNNAMED, *_caveat(share)]),
+        )
+        for label, systems in shares.items()
+        for at, (system, share) in enumerate(systems.items())
+    ]
+    bases = {
+        system or _UNNAMED: " · ".join(_calls(share, "trajectory"))
+        for system, share in next(iter(shares.values())).items()
+    }
+    return render("shares.html", chart=interval_chart(rows, bounds=(0, 1)), bases=bases)
 
 
 def calibrated_chart(result: Result) -> Markup:
@@ -51,16 +70,22 @@ def uncorrected(result: Result) -> dict[str, list[str]]:
 
 
 def _basis(score: JudgeScore, item: str) -> str:
-    parts = [
+    return " · ".join([*_calls(score, item), *_caveat(score)])
+
+
+def _calls(score: JudgeScore, item: str) -> list[str]:
+    return [
         f"{counted(score.trajectories, item)} in {counted(score.scenarios, 'scenario')}",
         f"{percent(score.failure_rate)} failed",
         f"{percent(score.not_applicable_rate)} n/a",
     ]
+
+
+def _caveat(score: JudgeScore) -> Iterator[str]:
     if score.filled_means:
         least, most = map(number, score.filled_means)
-        parts.append(f"withheld: the failures leave it between {least} and {most}")
+        yield f"withheld: the failures leave it between {least} and {most}"
     elif score.judge_score.low is None:
-        parts.append(str(score.judge_score.reason))
+        yield str(score.judge_score.reason)
     elif score.claim == "these_scenarios":
-        parts.append("interval for these scenarios only")
-    return " · ".join(parts)
+        yield "interval for these scenarios only"

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from markupsafe import Markup
 
@@ -22,6 +23,21 @@ _OUTCOMES = {
     "inconclusive": "inconclusive",
     "not_run": "not run",
 }
+
+
+class Measure(NamedTuple):
+    """The statistic that alignment is decided on, and the alpha that it is held against."""
+
+    statistic: str
+    symbol: str
+    name: str
+    alpha: str
+
+
+def agreement_of(result: Result) -> Measure:
+    if result.labels:
+        return Measure("kappa", "kappa", "Cohen's kappa", "Krippendorff's nominal alpha")
+    return Measure("pearson", "r", "Pearson correlation", "Krippendorff's alpha")
 
 
 def headline(results: Sequence[Result]) -> str:
@@ -72,7 +88,7 @@ def grounds(result: Result, policy: Policy) -> str:
 
 
 def overview(certificate: Certificate) -> dict[str, Markup]:
-    """By metric, each judge's correlation with the labels, linked to its evidence."""
+    """By metric, each judge's agreement with the labels, linked to its evidence."""
     rows: dict[str, list[IntervalRow]] = {}
     measured = any(r.statistics["human_alpha"].value is not None for r in certificate.results)
     for number, result in enumerate(certificate.results, 1):
@@ -82,14 +98,18 @@ def overview(certificate: Certificate) -> dict[str, Markup]:
                 link=f"#result-{number}",
                 outcome=result.verdict.value,
                 note=grounds(result, certificate.provenance.policy),
-                estimate=result.statistics["pearson"],
+                estimate=result.statistics[agreement_of(result).statistic],
                 second=result.statistics["human_alpha"] if measured else None,
             )
         )
     lows = (e.low for own in rows.values() for row in own for e in (row.estimate, row.second) if e)
     bounds = min(0, *(low or 0 for low in lows)), 1
-    series = "judge's r with the labels", "alpha among the labels"
+    series = {
+        r.metric: (f"judge's {agreement_of(r).symbol} with the labels", "alpha among the labels")
+        for r in certificate.results
+        if measured
+    }
     return {
-        metric: interval_chart(own, bounds=bounds, reference=0, series=series if measured else None)
+        metric: interval_chart(own, bounds=bounds, reference=0, series=series.get(metric))
         for metric, own in rows.items()
     }

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from judgekit.calibration.certificate import Certificate, Standing, load_certificate
 from judgekit.calibration.judge_score import JudgeScore, judge_score
+from judgekit.calibration.policy import Thresholds
 from judgekit.files import PathLike, Versioned
 from judgekit.ratings.mark import Mark
 from judgekit.ratings.row import Rating
@@ -80,7 +81,7 @@ def summarize(run: Run | PathLike, *, certificate: Certificate | PathLike | None
             asked = run.rubric.metric(metric)
             whose = {"judge": judge, "system": system, "metric": metric, "calibrated": trusted}
             shares += (
-                LabelShare(**dict(_share(own, one)) | whose, label=one) for one in asked.labels
+                LabelShare(**dict(label_share(own, one)) | whose, label=one) for one in asked.labels
             )
             if not asked.labels:
                 scores.append(SystemScore(**dict(judge_score(own, asked.scale)) | whose))
@@ -96,9 +97,12 @@ def summarize(run: Run | PathLike, *, certificate: Certificate | PathLike | None
     )
 
 
-def _share(marks: Sequence[Mark], label: str) -> JudgeScore:
+def label_share(
+    marks: Sequence[Mark], label: str, max_failure_rate: float = Thresholds().max_failure_rate
+) -> JudgeScore:
+    """The mean of a score that is 1 for this label and 0 for the others."""
     hits = [m._replace(score=float(m.label == label)) if m.label else m for m in marks]
-    return judge_score(hits, _SHARE)
+    return judge_score(hits, _SHARE, max_failure_rate)
 
 
 def _marks(run: Run) -> list[Mark]:

@@ -22,7 +22,7 @@ class Column(NamedTuple):
 
 class Cell(NamedTuple):
     text: str
-    value: float | None = None
+    value: float | str | None = None
     """What it sorts by."""
 
 
@@ -68,13 +68,20 @@ def _cells(dossier: Dossier) -> Iterator[tuple[Column, Cell]]:
 
 
 def _score_cell(rows: Sequence[Rating]) -> Cell:
-    if categories := [row.label for row in rows if row.label is not None]:
-        return Cell(", ".join(dict.fromkeys(categories)))
+    if labels := Counter(row.label for row in rows if row.label is not None):
+        return _label_cell(labels)
     scores = [fmean(calls) for rater in raters(rows) for calls in rater.calls.values()]
     if not scores:
         return _unanswered([row.status for row in rows])
     mean = fmean(scores)
     return Cell(score_text(mean), round(mean, 4))
+
+
+def _label_cell(labels: Counter[str]) -> Cell:
+    """The commonest first, and counted where raters, repeats or agents differ."""
+    ranked = sorted(labels, key=lambda label: (-labels[label], label))
+    text = ", ".join(f"{one} ({labels[one]})" for one in ranked) if ranked[1:] else ranked[0]
+    return Cell(text, text)
 
 
 def _choice_cell(matches: Sequence[Match]) -> Cell:

@@ -57,6 +57,8 @@ def anchor(system: str, trajectory: str) -> str:
 
 
 def _with_scale(metric: Metric) -> str:
+    if metric.labels:
+        return f"{metric.question} The answer is one of: {', '.join(metric.labels)}."
     best = metric.scale.max if metric.higher_is_better else metric.scale.min
     return f"{metric.question} Scores run from {metric.scale}, and {best} is best."
 
