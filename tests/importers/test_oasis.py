@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from judgekit.errors import InputError
+from judgekit.fidelity.population.reading import load_population
 from judgekit.importers.load import load_trajectories
 from judgekit.trajectory.view import View
 from tests.support.formats import FORMATS, result_or_refusal, survives_mutation
@@ -48,6 +49,12 @@ def test_each_action_names_what_it_was_done_to():
         ("act", "bo", "unfollows user 2"),
         ("act", "user 2", 'wave flag {"colour": "green"}'),
     ]
+
+
+def test_an_act_keeps_its_kind_for_the_population_audit():
+    actions = load_population(GARDEN, by="agent", weights=None)["bo"].actions
+    kinds = "follow", "like_post", "create_comment", "say", "repost", "join_group", "unfollow"
+    assert actions == dict.fromkeys(kinds, 1)
 
 
 def test_dates_are_a_clock(tmp_path):

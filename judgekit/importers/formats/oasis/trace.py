@@ -83,7 +83,8 @@ class Narrator:
         actor, info = self._platform.name(row.user_id), row.info or _Info.model_validate({})
         start = row.created_at if isinstance(row.created_at, datetime) else None
         for event in self._events(row.action, actor, info):
-            yield {"actor": actor, "start": start} | event
+            metadata = {"action": row.action} if event["kind"] == "act" else {}
+            yield {"actor": actor, "start": start, "metadata": metadata} | event
 
     def _events(self, action: str, actor: str, info: _Info) -> Iterator[dict[str, Any]]:
         if action in _FEEDS:
