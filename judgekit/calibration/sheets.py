@@ -2,7 +2,9 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar, cast
 
 from judgekit.errors import JudgekitWarning, warn
 from judgekit.files import PathLike, Versioned, digest, parse_json, read_text, validate, write_json
@@ -19,6 +21,7 @@ CANNOT_TELL = "cannot tell"
 SLOTS = ("first", "second")
 
 Label = Rating | Preference
+_Blank = TypeVar("_Blank", bound=Label)
 
 
 class _Key(Versioned):
@@ -26,11 +29,37 @@ class _Key(Versioned):
     """By code, the label that "cannot tell" gives. Any other answer is filled into it."""
 
 
-def answers(blank: Label, metric: Metric) -> list[str]:
-    """What a rater may write, but for "cannot tell"."""
+def answers(blank: Label, metric: Metric) -> dict[str, int]:
+    """What a rater may write, but for "cannot tell", each with its number."""
     if isinstance(blank, Preference):
-        return [*SLOTS, TIE]
-    return list(metric.labels or map(str, metric.scale.values))
+        return {slot: number for number, slot in enumerate((*SLOTS, TIE), start=1)}
+    values = metric.scale.values
+    return dict(zip(metric.labels or map(str, values), values, strict=True))
+
+
+def abstention(metric: Metric) -> str:
+    """How "cannot tell" is written: in brackets where a label has taken the words."""
+    taken = isinstance(metric.scale, Categories) and metric.scale.find(CANNOT_TELL)
+    return f"({CANNOT_TELL})" if taken else CANNOT_TELL
+
+
+def winners(blank: Preference) -> list[str]:
+    """What the first, the second and a tie stand for, with the shuffle undone."""
+    return [*(blank.order or "ab"), TIE]
+
+
+def answered(blank: _Blank, metric: Metric, number: int | None, *, note: str | None) -> _Blank:
+    """With the answer that has this number. None is "cannot tell"."""
+    fields: dict[str, object] = {"reasoning": note}
+    if number is not None:
+        fields |= {"status": "ok", "error": None}
+        if isinstance(blank, Preference):
+            fields["winner"] = winners(blank)[number - 1]
+        elif isinstance(metric.scale, Categories):
+            fields["label"] = metric.scale.labels[number - metric.scale.min]
+        else:
+            fields["score"] = float(number)
+    return cast("_Blank", blank.model_copy(update=fields))
 
 
 def code_of(blank: Label) -> str:
@@ -57,7 +86,7 @@ def read_sheet(sheet: Table, runs: Sequence[Run]) -> Iterator[tuple[Run, Label]]
         raise sheet.error(f"the column {lost[0]!r} is missing. Put its heading back.")
     code, answer, note = (sheet.header.index(name) for name in (CODE, ANSWER, NOTE))
     known = {name: (run, blank) for run in runs for name, blank in _blanks(run)}
-    asked, answered = 0, 0
+    asked, done = 0, 0
     for row in sheet.rows:
         name, given = sheet.text(row, code), sheet.text(row, answer)
         if not name and given:
@@ -70,33 +99,38 @@ def read_sheet(sheet: Table, runs: Sequence[Run]) -> Iterator[tuple[Run, Label]]
                 "the code, or name the sheet's run: as the scores, or with --human RUN/labels."
             )
             raise sheet.error(problem, row, code)
-        asked, answered = asked + bool(name), answered + bool(given)
+        asked, done = asked + bool(name), done + bool(given)
         if given:
             run, blank = known[name]
-            label = _filled(blank, run.rubric.metric(blank.metric), sheet, row)
-            yield run, label.model_copy(update={"reasoning": row.cells[note] or None})
-    if not answered:
+            metric = run.rubric.metric(blank.metric)
+            number = _number(blank, metric, sheet, row)
+            yield run, answered(blank, metric, number, note=row.cells[note] or None)
+    if not done:
         raise sheet.error(f"no question has an answer. Fill in the column {ANSWER!r}, and save.")
-    if answered < asked:
-        warn(f"{sheet.place}: {asked - answered} of {asked} questions have no answer.")
+    if done < asked:
+        warn(f"{sheet.place}: {asked - done} of {asked} questions have no answer.")
 
 
-def _filled(blank: Label, metric: Metric, sheet: Table, row: Row) -> Label:
+def _number(blank: Label, metric: Metric, sheet: Table, row: Row) -> int | None:
     column = sheet.header.index(ANSWER)
     text, allowed = row.cells[column], answers(blank, metric)
-    done = {"status": "ok", "error": None}
-    if isinstance(metric.scale, Categories) and (label := metric.scale.find(text)):
-        return blank.model_copy(update=done | {"label": label})
+    # A spreadsheet may keep the apostrophe that marks text, or save +1 as 1 and 3 as 3.0.
+    for spelling in (text, text.removeprefix("'")):
+        for form in (str.casefold, _amount):
+            found = [number for name, number in allowed.items() if form(name) == form(spelling)]
+            if len(found) == 1:
+                return found[0]
     if plain_name(text) == plain_name(CANNOT_TELL):
-        return blank
-    if (given := text.lower().removesuffix(".0")) not in allowed or metric.labels:
-        choices = ", ".join(allowed) if isinstance(blank, Preference) else metric.scale
-        problem = f"{text!r:.60} is not an answer. Write {choices}, or {CANNOT_TELL!r}."
-        raise sheet.error(problem, row, column)
-    if isinstance(blank, Rating):
-        return blank.model_copy(update=done | {"score": float(given)})
-    letters = dict(zip(SLOTS, blank.order or "ab", strict=True))
-    return blank.model_copy(update=done | {"winner": letters.get(given, TIE)})
+        return None
+    choices = ", ".join(allowed) if isinstance(blank, Preference) else metric.scale
+    problem = f"{text!r:.60} is not an answer. Write {choices}, or {abstention(metric)!r}."
+    raise sheet.error(problem, row, column)
+
+
+def _amount(text: str) -> float | str:
+    with suppress(ValueError):
+        return float(text)
+    return text
 
 
 def _keys(run: Run) -> Path:

@@ -17,7 +17,8 @@ _PIECE = re.compile(r".{1,1500}$|.{750,1499}\s|.{1500}", re.DOTALL)
 _UNWRITABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _MOST_ROWS = 1_048_576
 _LONGEST_MENU = 255
-_WIDTHS = {"A": 16, "B": 110, "C": 13, "D": 40}
+_MENUS = "Menus"
+_WIDTHS = {"A": 16, "B": 110, "C": 24, "D": 40}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +28,8 @@ class Line:
     code: str | None = None
     """A question has one, and `answers`."""
     answers: tuple[str, ...] = ()
+    categorical: bool = False
+    """Whether the answers are a rubric's labels, and so may be any text."""
 
 
 def _write_csv(path: Path, instructions: Sequence[str], lines: Sequence[Line]) -> None:
@@ -58,7 +61,8 @@ def _fill(sheet: Any, rows: Sequence[Line]) -> None:
     sheet.freeze_panes = "A2"
     for (column, width), heading in zip(_WIDTHS.items(), sheet[1], strict=True):
         sheet.column_dimensions[column].width, heading.font = width, bold
-    menus = {given: _menu(sheet, given) for given in {row.answers for row in rows} if given}
+    kinds = dict.fromkeys((row.answers, row.categorical) for row in rows if row.code)
+    menus = {kind: _menu(sheet, *kind) for kind in kinds}
     for number, row in enumerate(rows, start=2):
         text = _as_text(sheet.cell(number, 2), row.text)
         text.alignment = wrapped
@@ -68,20 +72,39 @@ def _fill(sheet: Any, rows: Sequence[Line]) -> None:
             sheet.cell(number, 1, row.code)
             sheet.cell(number, 3).fill = PatternFill("solid", fgColor="FFF2CC")
             sheet.cell(number, 4).number_format = "@"  # A note that begins with = is text too.
-            menus[row.answers].add(f"C{number}")
+            if row.categorical:  # Or the label +1 becomes a number, and 1-2 a date.
+                sheet.cell(number, 3).number_format = "@"
+            menus[row.answers, row.categorical].add(f"C{number}")
 
 
-def _menu(sheet: Any, answers: Sequence[str]) -> Any:
+def _menu(sheet: Any, answers: Sequence[str], categorical: bool) -> Any:
     from openpyxl.worksheet.datavalidation import DataValidation
 
     menu = DataValidation(allow_blank=True, showErrorMessage=True)
-    if len(listed := ",".join(answers)) <= _LONGEST_MENU:
+    if categorical:
+        menu.type, menu.formula1 = "list", _listed_in_cells(sheet.parent, answers)
+    elif len(listed := ",".join(answers)) <= _LONGEST_MENU:
         menu.type, menu.formula1 = "list", f'"{listed}"'
     else:  # A wide scale. It only warns, so that the last answer, a phrase, can still be given.
         menu.type, menu.errorStyle = "whole", "warning"
         menu.formula1, menu.formula2 = answers[0], answers[-2]
     sheet.add_data_validation(menu)
     return menu
+
+
+def _listed_in_cells(book: Any, labels: Sequence[str]) -> str:
+    """Their range on a hidden sheet. A list within a formula is short, and splits at commas."""
+    if _MENUS not in book:
+        book.create_sheet(_MENUS).sheet_state = "hidden"
+    sheet = book[_MENUS]
+    first = sheet.max_row + 1
+    for number, label in enumerate(labels, start=first):
+        _as_text(sheet.cell(number, 1), _writable(label))
+    return f"{_MENUS}!$A${first}:$A${sheet.max_row}"
+
+
+def _writable(text: str) -> str:
+    return _UNWRITABLE.sub("\N{REPLACEMENT CHARACTER}", text)
 
 
 def _as_text(cell: Any, text: str) -> Any:
@@ -100,7 +123,7 @@ def _rows(lines: Sequence[Line], path: Path) -> list[Line]:
 
 def _continued(line: Line) -> Iterator[Line]:
     """A long line goes on in the rows below."""
-    *pieces, last = _PIECE.findall(_UNWRITABLE.sub("\N{REPLACEMENT CHARACTER}", line.text))
+    *pieces, last = _PIECE.findall(_writable(line.text))
     yield from (Line(text=piece, heading=line.heading) for piece in pieces)
     yield replace(line, text=last)
 

@@ -1,10 +1,8 @@
-import csv
 import re
 
 import openpyxl
 import pytest
 
-from judgekit.calibration.calibrate import calibrate
 from judgekit.calibration.folder import open_calibration
 from judgekit.errors import InputError, JudgekitWarning
 from judgekit.labelling.sheet import export_sheet
@@ -12,6 +10,7 @@ from judgekit.runs.compare import compare
 from judgekit.runs.score import score
 from tests.support.pairs import ChoosingJudge, side
 from tests.support.scripted import FunctionJudge, rubric, said
+from tests.support.sheets import cells, certify, fill
 
 SCORES = [1 + n % 5 for n in range(20)]
 formats = pytest.mark.parametrize("name", ["ana.xlsx", "ana.csv"])
@@ -21,36 +20,6 @@ formats = pytest.mark.parametrize("name", ["ana.xlsx", "ana.csv"])
 def run(tmp_path):
     both = side("sys-one", SCORES) + side("sys-two", SCORES[::-1])
     return score(both, judge=FunctionJudge(said), out=tmp_path / "run", rubric=rubric())
-
-
-def cells(path):
-    if path.suffix == ".csv":
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            return list(csv.reader(file))
-    return [list(row) for row in openpyxl.load_workbook(path)["Labels"].values]
-
-
-def fill(path, answer=lambda seen: seen[-1], note=None):
-    """Answer each question from the numbers that were said in the records above it."""
-    rows, seen = cells(path), []
-    for row in rows[1:]:
-        seen += map(int, re.findall(r"Ana\b\D*(\d)\W*$", row[1]))
-        if row[0]:
-            row[2:] = answer(seen), note
-    if path.suffix == ".csv":
-        with path.open("w", newline="", encoding="utf-8") as file:
-            csv.writer(file, delimiter=";").writerows(rows)
-        return path
-    book = openpyxl.load_workbook(path)
-    for number, row in enumerate(rows, start=1):
-        book["Labels"].cell(number, 3, row[2])
-        book["Labels"].cell(number, 4, row[3])
-    book.save(path)
-    return path
-
-
-def certify(run, sheet):
-    return calibrate(run, human=sheet, out=sheet.parent / "c", policy="recorded")
 
 
 @formats

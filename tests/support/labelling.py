@@ -4,8 +4,8 @@ import json
 import subprocess
 import sys
 
-from judgekit import Rubric, Trajectory, score
-from tests.support.scripted import FunctionJudge
+from judgekit import Judgment, Rubric, Trajectory, score
+from tests.support.scripted import FunctionJudge, said, trajectory
 
 SYSTEMS = ("zephyr-large", "quasar-mini")
 JUDGE, JUDGE_SCORE = "oracle-judge", 3.14159
@@ -60,6 +60,20 @@ def scored_run(out, *, scenarios=3, episodes=1, rubric=RUBRIC):
     ]
     judge = FunctionJudge(lambda request: JUDGE_SCORE, name=JUDGE)
     return score(trajectories, judge=judge, rubric=rubric, out=out)
+
+
+def coded_run(out, labels, *, count, mixed=False):
+    """Each text is the index of the label that the judge gave it. `mixed` adds a scale."""
+    names = list(labels)
+    kind = {"name": "kind", "question": "Which kind is it?", "labels": labels}
+    rubric = Rubric(name="kinds", metrics=[kind, RUBRIC.metrics[0]] if mixed else [kind])
+
+    def answer(request):
+        index = int(said(request))
+        return Judgment(label=names[index]) if request.metric.labels else 1 + index % 5
+
+    texts = [trajectory(f"episode-{n}", str(n % len(names))) for n in range(count)]
+    return score(texts, judge=FunctionJudge(answer, name=JUDGE), rubric=rubric, out=out)
 
 
 def start_labelling(*arguments):

@@ -39,6 +39,8 @@ class Prompt:
     low: int
     high: int
     meanings: dict[int, str]
+    labels: tuple[str, ...] = ()
+    """Where the numbers only stand for categories, the name of each, from `low` on."""
     writable: bool = False
     """Whether the rater may write an answer instead."""
 
@@ -65,7 +67,8 @@ class Question(ABC, Generic[Stored]):
     def row(self, reply: Reply) -> Stored: ...
 
     @abstractmethod
-    def reply(self, row: Stored) -> Reply: ...
+    def reply(self, row: Stored) -> Reply | None:
+        """None where the row holds an answer that this question does not offer."""
 
     @cached_property
     def id(self) -> str:

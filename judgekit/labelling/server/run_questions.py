@@ -1,72 +1,51 @@
-"""The questions about a run: a score for a trajectory, or a choice between two."""
+"""The questions about a run: a score or a label for a trajectory, or a choice between two."""
 
 from dataclasses import dataclass
 
-from judgekit.labelling.server.questions import (
-    Prompt,
-    Question,
-    Reply,
-)
-from judgekit.ratings.preference import TIE, Preference
+from judgekit.calibration.sheets import answered, winners
+from judgekit.labelling.server.questions import Prompt, Question, Reply
+from judgekit.ratings.preference import Preference
 from judgekit.ratings.row import Rating
-from judgekit.rubric import Metric
-from judgekit.runs.task import Subject
-
-_CANNOT_TELL = "the rater could not tell"
-_OF_THE_PAIR = {"pair", "scenario", "content_hash"} | {
-    f"{field}_{side}" for field in ("system", "trajectory", "length") for side in "ab"
-}
+from judgekit.rubric import Categories, Metric
 
 
 @dataclass(frozen=True, kw_only=True)
-class ScoreQuestion(Question[Rating]):
-    rater: str
-    subject: Subject
+class RatingQuestion(Question[Rating]):
+    blank: Rating
     metric: Metric
-    agent: str | None
 
     identity = ("system", "trajectory", "agent", "metric", "content_hash")
 
     @property
     def prompt(self) -> Prompt:
-        metric = self.metric
+        metric, agent = self.metric, self.blank.agent
         return Prompt(
-            topic=f"{metric.name}: {self.agent}" if self.agent else metric.name,
+            topic=f"{metric.name}: {agent}" if agent else metric.name,
             text=metric.question,
             low=metric.scale.min,
             high=metric.scale.max,
-            meanings=metric.anchors,
+            meanings=metric.anchors or dict(enumerate(metric.labels.values(), metric.scale.min)),
+            labels=tuple(metric.labels),
         )
 
     def row(self, reply: Reply) -> Rating:
-        trajectory, told = self.subject.trajectory, reply.value is not None
-        return Rating(
-            trajectory=trajectory.id,
-            scenario=trajectory.scenario_id,
-            system=trajectory.system,
-            metric=self.metric.name,
-            agent=self.agent,
-            rater=self.rater,
-            status="ok" if told else "not_applicable",
-            score=reply.value,
-            error=None if told else _CANNOT_TELL,
-            reasoning=reply.note,
-            length=self.subject.view.length,
-            source="human",
-            content_hash=self.subject.content_hash,
-        )
+        return answered(self.blank, self.metric, reply.value, note=reply.note)
 
-    def reply(self, row: Rating) -> Reply:
-        return Reply(value=None if row.score is None else round(row.score), note=row.reasoning)
+    def reply(self, row: Rating) -> Reply | None:
+        scale = self.metric.scale
+        if row.status != "ok":
+            return Reply(note=row.reasoning)
+        if isinstance(scale, Categories):
+            value = scale.number(row.label) if row.label in scale.labels else None
+        else:
+            value = round(row.score) if row.score is not None and row.score in scale else None
+        return None if value is None else Reply(value=value, note=row.reasoning)
 
 
 @dataclass(frozen=True, kw_only=True)
 class PairQuestion(Question[Preference]):
-    rater: str
-    judged: Preference
-    """Any of the run's rows on this pair, for the fields that say which pair it is."""
+    blank: Preference
     metric: Metric
-    order: str
 
     identity = ("pair", "metric", "content_hash")
 
@@ -87,19 +66,8 @@ class PairQuestion(Question[Preference]):
         )
 
     def row(self, reply: Reply) -> Preference:
-        winner = None if reply.value is None else [*self.order, TIE][reply.value - 1]
-        return Preference(
-            **self.judged.model_dump(include=_OF_THE_PAIR),
-            metric=self.metric.name,
-            rater=self.rater,
-            order=self.order,
-            status="ok" if winner else "not_applicable",
-            winner=winner,
-            error=None if winner else _CANNOT_TELL,
-            reasoning=reply.note,
-            source="human",
-        )
+        return answered(self.blank, self.metric, reply.value, note=reply.note)
 
     def reply(self, row: Preference) -> Reply:
-        value = [*self.order, TIE].index(row.winner) + 1 if row.winner else None
+        value = winners(self.blank).index(row.winner) + 1 if row.winner else None
         return Reply(value=value, note=row.reasoning)

@@ -14,7 +14,6 @@ from judgekit.labelling.server.decision_cards import decision_assignments
 from judgekit.labelling.server.questions import Assignment, rater_names
 from judgekit.labelling.server.run_cards import queue_assignments, sample_assignments
 from judgekit.labelling.server.store import Store, open_store
-from judgekit.rubric import require_scales
 from judgekit.runs.folder import open_run
 
 # Below the ports that systems hand out by themselves.
@@ -33,9 +32,6 @@ def assign(
     names = rater_names(raters)
     if queue and (path.is_file() or size is not None or seed is not None):
         raise InputError("--queue takes a run, and all of the queue: no --size and no --seed.")
-    if not path.is_file():
-        sheet = "Label them on a sheet, with `judgekit label --export`."
-        require_scales(open_run(path).rubric.metrics, "The labelling page", instead=sheet)
     if path.is_file():
         assignments = decision_assignments(path, names, size=size, seed=seed or 0)
     elif queue:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import filelock
 
-from judgekit.errors import InputError
+from judgekit.errors import InputError, listing, warn
 from judgekit.files import json_line, validate
 from judgekit.labelling.server.questions import Assignment, Reply, question_id
 from judgekit.runs.labels import UNDONE, is_torn, label_lines
@@ -57,12 +57,22 @@ class Store:
     def _replay(self) -> None:
         sample = next(iter(self.questions.values()))
         kind, file = type(sample.row(Reply())), self.assignment.file
+        misfits: dict[str, int] = {}
         for number, fields, undone in label_lines(file):
             row = validate(kind, fields, file=file, line=number)
             id = question_id(row, sample.identity)
             # An answer to another queue, or to a larger sample, stays on disk but is not shown.
-            question = self.questions.get(id)
-            self._apply(_Change(id, question.reply(row) if question and not undone else None))
+            question = None if undone else self.questions.get(id)
+            reply = question.reply(row) if question else None
+            misfits.pop(id, None)
+            if question and reply is None:
+                misfits[id] = number
+            self._apply(_Change(id, reply))
+        if misfits:
+            warn(
+                f"{file}, line {listing(map(str, misfits.values()))}: the answer is not among "
+                "those that its metric offers, so the question is asked again."
+            )
 
     def _apply(self, change: _Change) -> None:
         self.replies.pop(change.question, None)

@@ -7,6 +7,7 @@ import signal
 import pytest
 
 from judgekit import compare
+from judgekit.files import bundled
 from judgekit.labelling.decisions.answers import load_answers
 from judgekit.runs.labels import run_choices, run_labels
 from tests.support.browser import browser, overflows  # noqa: F401
@@ -16,10 +17,12 @@ from tests.support.labelling import (
     RUBRIC,
     SECRETS,
     SYSTEMS,
+    coded_run,
     episode,
     scored_run,
     start_labelling,
 )
+from tests.support.llm_server import LLMServer
 from tests.support.pairs import ChoosingJudge
 from tests.support.scripted import rubric
 
@@ -155,3 +158,75 @@ def test_a_decision_is_picked_or_written(tmp_path, start, visit):
     expected = [(1, None)] * 5 + [(None, "Nap"), (None, None)]
     assert [(one.chosen, one.written) for one in answers] == expected
     assert len({one.order for one in answers}) > 1
+
+
+def index_said(tab):
+    return int(re.search(r"says: (\d+)", tab.text_content("#reading"))[1])
+
+
+def test_a_mixed_rubric_gives_nominal_alpha_and_kappa(tmp_path, start, visit, cli):
+    labels = {"work": "A job.", MARKUP: f"<b>{MARKUP}</b>", "other": ""}
+    run = coded_run(tmp_path / "run", labels, count=6, mixed=True)
+    ana, bo = map(visit, start(run.path, "--rater", "ana", "--rater", "bo")[1].values())
+    shown = [f"{key}{name}{meaning}" for key, (name, meaning) in enumerate(labels.items(), 1)]
+    assert ana.locator("#options button").all_text_contents() == [*shown, "xCannot tell"]
+    assert not ana.locator("img, b").count()
+    for _ in range(6):
+        press(ana, *str(1 + index_said(ana)) * 2)
+        press(bo, "121"[index_said(bo)], str(1 + index_said(bo)))  # Bo takes "other" for work.
+    assert {(row.metric, row.label is None, row.score is None) for row in run_labels(run)} == {
+        ("kind", False, True),
+        ("quality", True, False),
+    }
+    result = cli("calibrate", run.path, "--out", tmp_path / "out", "--policy", "recorded", "--json")
+    found = {one["metric"]: one["statistics"] for one in result.json["results"]}
+    # Of 12 ratings, 6, 4 and 2 have each label, and 2 of 6 pairs differ. The judge matches 10.
+    assert found["kind"]["human_alpha"]["value"] == pytest.approx(1 - 11 * 4 / (144 - 56))
+    assert found["kind"]["kappa"]["value"] == pytest.approx((10 / 12 - 1 / 3) / (1 - 1 / 3))
+    assert found["quality"]["human_alpha"]["value"] == pytest.approx(1)
+
+
+def test_many_labels_are_found_by_number_or_name(tmp_path, start, visit):
+    labels = ["work", "workout", "Next Up", *(f"kind {n}" for n in range(4, 41))]
+    run = coded_run(tmp_path / "run", labels, count=5)
+    tab = visit(start(run.path, "--rater", "ana")[1]["ana"])
+    press(tab, "3", "7", "Enter")
+    assert tab.inner_text("#status") == "Saved kind 37 for kind."
+    press(tab, "f", *"wor", "Enter")
+    assert tab.locator("#options strong").all_text_contents() == ["work", "workout"]
+    assert "2 labels fit" in tab.inner_text("#problem")
+    press(tab, "k", "Enter", "f", *"next u", "Enter", "9", "9", "Enter")
+    assert "No labels fit" in tab.inner_text("#problem")
+    press(tab, "Escape", "2", "Enter", "ArrowLeft")
+    assert tab.inner_text("[aria-pressed=true] strong") == "workout"
+    assert [row.label for row in run_labels(run)] == ["kind 37", "work", "Next Up", "workout"]
+    tab.set_viewport_size({"width": 360, "height": 700})
+    assert not overflows(tab)
+
+
+def test_labels_that_are_numbers_are_typed_as_they_are(tmp_path, start, visit):
+    run = coded_run(tmp_path / "run", ["-1", "0", "+1"], count=4)
+    tab = visit(start(run.path, "--rater", "ana")[1]["ana"])
+    assert tab.locator("#options kbd").all_text_contents() == ["x"]
+    press(tab, "1", "Enter", "Escape")
+    assert not run_labels(run)
+    press(tab, "+", "1", "Enter", "0", "Enter", "-", "1", "Enter")
+    tab.click("#options button:has-text('+1')")
+    press(tab)
+    assert [row.label for row in run_labels(run)] == ["+1", "0", "-1", "+1"]
+
+
+def test_the_coding_run_of_an_audit_is_labelled_and_calibrated(tmp_path, start, visit, cli):
+    diary, coding = bundled("fixtures/fidelity/time-use") / "simulated.csv", tmp_path / "a/coding"
+    with LLMServer(json.dumps({"evidence": [], "reasoning": "It is.", "category": 6})) as server:
+        judge = "--judge", "openai/test", "--api-base", server.url
+        cli("fidelity", "time-use", diary, *judge, "--out", coding.parent)
+    for link in start(coding, "--rater", "ana", "--rater", "bo")[1].values():
+        tab = visit(link)
+        for _ in range(int(tab.inner_text("h1").split()[-1])):
+            press(tab, "f", *("sleep" if "sleep" in tab.inner_text("main") else "travel"), "Enter")
+    assert {row.label for row in run_labels(coding)} == {"sleep", "travel"}
+    result = cli("calibrate", coding, "--out", tmp_path / "out", "--policy", "recorded", "--json")
+    found = result.json["results"][0]["statistics"]
+    assert found["human_alpha"]["value"] == pytest.approx(1)
+    assert found["kappa"]["value"] == pytest.approx(0)  # The coder always says travel.

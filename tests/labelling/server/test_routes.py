@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import httpx
 import pytest
 
-from judgekit import score
+from judgekit import Judgment, score
 from judgekit.cli.label import label
 from judgekit.errors import InputError, JudgekitWarning
 from judgekit.labelling.decisions.models import Decision, write_decisions
@@ -17,7 +17,7 @@ from judgekit.labelling.server.app import labelling_app
 from judgekit.labelling.server.serve import assign
 from judgekit.labelling.server.store import open_store
 from judgekit.runs.labels import run_labels
-from tests.support.labelling import JUDGE, SYSTEMS, scored_run
+from tests.support.labelling import JUDGE, SYSTEMS, coded_run, scored_run
 from tests.support.scripted import FunctionJudge, rubric, trajectory
 
 SITE = "http://127.0.0.1:1"  # Requests go straight to the app, through no socket.
@@ -219,3 +219,31 @@ def test_the_export_holds_the_same_sample(run, tmp_path):
     label(run.path, raters=["ana"], size=4, export=tmp_path / "ana.csv")
     sheet = (tmp_path / "ana.csv").read_text()
     assert [item.code in sheet for item in draw(run).items] == [True] * 4
+
+
+def test_a_label_is_stored_by_name_and_one_that_is_not_offered_is_asked_again(tmp_path):
+    run = coded_run(tmp_path / "run", ["work", "rest"], count=3)
+    with serving(run) as client:
+        assert client.change(0, 0, {"value": 3}).status_code == 400
+        for number, value in enumerate([2, 1, None]):
+            client.change(number, number, {"value": value})
+    stored = [(row.label, row.score) for row in run_labels(run)]
+    assert stored == [("rest", None), ("work", None), (None, None)]
+    file = run.path / "labels" / "ana.jsonl"
+    file.write_text(file.read_text().replace('"work"', '"toil"'))
+    with pytest.warns(JudgekitWarning, match="line 2: .* asked again"), serving(run) as client:
+        replies = client.send("/token/answers").json()["replies"]
+    assert [reply["value"] for _, reply in replies] == [2, None]
+    with pytest.warns(JudgekitWarning, match="asked again"), serving(run) as client:
+        client.change(3, 1, {"value": 1})
+    with serving(run) as client:
+        assert len(client.send("/token/answers").json()["replies"]) == 3
+
+
+def test_labels_for_each_agent_are_asked_with_a_warning(tmp_path):
+    metrics = rubric(scale=None, labels=["host", "guest"], scope="agent")
+    judge = FunctionJudge(lambda request: Judgment(label="host"))
+    run = score([trajectory("t1")], judge=judge, rubric=metrics, out=tmp_path / "run")
+    with pytest.warns(JudgekitWarning, match="labels for each agent"), serving(run) as client:
+        client.change(0, 0, {"value": 2})
+    assert [(row.agent, row.label) for row in run_labels(run)] == [("Ana", "guest")]

@@ -1,5 +1,7 @@
 // Draws the page. Strings only ever become text nodes, so nothing is read as markup.
 
+import { findingHint, isTyped, matching } from "./options.js";
+
 export const byId = (id) => document.getElementById(id);
 
 function make(tag, ...children) {
@@ -7,9 +9,6 @@ function make(tag, ...children) {
   for (const child of children.flat()) if (child) node.append(child);
   return node;
 }
-
-/** Where a scale has more than single digits, the number is typed. */
-export const isTyped = (prompt) => prompt.low < 0 || prompt.high > 9;
 
 export function drawProblem(text) {
   byId("problem").textContent = text;
@@ -47,24 +46,28 @@ function section({ heading, lines, searchable }, query) {
   return make("section", make("h3", heading), list);
 }
 
-export function drawQuestion(prompt, { position, reply, draft, onPick }) {
-  const { low, high, meanings } = prompt;
-  const values = isTyped(prompt)
-    ? Object.keys(meanings).map(Number).sort((a, b) => a - b)
-    : Array.from({ length: high - low + 1 }, (_, step) => low + step);
-  const option = (value, key, text) => {
-    const button = make("button", make("kbd", key), make("span", text));
+/** Those that fit the text in the field for finding a label. */
+export function drawOptions(prompt, { reply, onPick }) {
+  const option = ({ value, key, name, meaning }) => {
+    const text = make("span", name && make("strong", name), meaning && make("span", meaning));
+    const button = make("button", key && make("kbd", key), text);
     button.setAttribute("aria-pressed", reply?.value === value && reply.written === null);
     button.addEventListener("click", () => onPick(value));
     return button;
   };
+  const offered = [...matching(prompt, byId("sought").value), { value: null, key: "x", meaning: "Cannot tell" }];
+  byId("options").replaceChildren(...offered.map(option));
+}
+
+export function drawQuestion(prompt, { position, reply, draft, onPick }) {
+  const { low, high, labels } = prompt;
   byId("topic").textContent = `${prompt.topic.replaceAll("_", " ")}${position}`;
   byId("question").textContent = prompt.text;
   byId("guide").textContent = prompt.guide;
-  byId("options").replaceChildren(
-    ...values.map((value) => option(value, `${value}`, meanings[value])),
-    option(null, "x", "Cannot tell"),
-  );
+  byId("finding").hidden = !labels.length;
+  byId("how").textContent = findingHint(prompt);
+  byId("sought").value = "";
+  drawOptions(prompt, { reply, onPick });
   byId("typing").hidden = !isTyped(prompt);
   byId("range").textContent = `Type a number from ${low} to ${high}, then Enter`;
   Object.assign(byId("typed"), { min: low, max: high, value: reply?.value ?? "" });

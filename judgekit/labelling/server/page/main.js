@@ -1,6 +1,7 @@
 // What the keys do. The page moves on only once the server has an answer on its disk.
 
-import { byId, drawDocuments, drawProblem, drawProgress, drawQuestion, isTyped } from "./draw.js";
+import { byId, drawDocuments, drawOptions, drawProblem, drawProgress, drawQuestion } from "./draw.js";
+import { isFound, isTyped, matching } from "./options.js";
 import { Refusal, ask } from "./server.js";
 
 let state; // The server's latest word on the questions and their answers.
@@ -11,6 +12,7 @@ let unsaved = false;
 const drafts = new Map(); // Text typed for a question that is not answered yet.
 
 const replyTo = (id) => state.replies.find(([answered]) => answered === id)?.[1];
+const onPick = (value) => answer({ value });
 const load = (path) => ask(path, null, (problem) => drawProblem(`${problem} Trying again.`));
 
 function firstOpen(ids) {
@@ -52,7 +54,7 @@ async function show(id) {
     position: ids.length > 1 ? ` · ${ids.indexOf(id) + 1} of ${ids.length}` : "",
     reply: replyTo(id),
     draft: drafts.get(id),
-    onPick: (value) => answer({ value }),
+    onPick,
   });
   byId("reading").focus({ preventScroll: true });
 }
@@ -68,13 +70,25 @@ async function save(question, reply, receipt) {
 
 function answer({ value = null, written = null }) {
   act(async () => {
-    const { topic } = card.prompts[current];
-    const given = value ?? (written === null ? "cannot tell" : "your own text");
+    const { topic, labels, low } = card.prompts[current];
+    const unpicked = written === null ? "cannot tell" : "your own text";
+    const given = value === null ? unpicked : (labels[value - low] ?? value);
     const reply = { value, written, note: byId("note").value.trim() || null };
     await save(current, reply, `Saved ${given} for ${topic.replaceAll("_", " ")}.`);
     drafts.delete(current);
     await show(firstOpen([...Object.keys(card.prompts), ...state.cards.flat()]) ?? current);
   });
+}
+
+function seek() {
+  byId("sought").focus();
+  byId("sought").select();
+}
+
+function pickSought({ value: text }) {
+  const found = matching(card.prompts[current], text);
+  if (found.length === 1) onPick(found[0].value);
+  else if (text) drawProblem(`${found.length || "No"} labels fit what you typed. Change it until one is left.`);
 }
 
 function undo() {
@@ -101,6 +115,7 @@ const KEYS = {
   x: () => answer({}),
   u: undo,
   n: () => byId("note").focus(),
+  f: seek,
   w: () => byId("written").focus(),
   "/": () => byId("search").select(),
   j: (event) => scroll(1, event),
@@ -112,6 +127,7 @@ const KEYS = {
 
 const ON_ENTER = {
   typed: (field) => field.value && field.reportValidity() && answer({ value: field.valueAsNumber }),
+  sought: pickSought,
   written: (field) => answer({ written: field.value.trim() }),
   note: () => replyTo(current) && answer(replyTo(current)),
 };
@@ -121,7 +137,7 @@ function keyInField(event) {
   if (!entered && event.key !== "Escape") return;
   event.preventDefault();
   if (entered) ON_ENTER[event.target.id]?.(event.target);
-  if (!entered || event.target.id !== "typed") byId("reading").focus({ preventScroll: true });
+  if (!entered || !["typed", "sought"].includes(event.target.id)) byId("reading").focus({ preventScroll: true });
 }
 
 function keyOnPage(event) {
@@ -131,6 +147,8 @@ function keyOnPage(event) {
   if (Object.hasOwn(KEYS, key)) {
     event.preventDefault();
     KEYS[key](event);
+  } else if (isFound(prompt) && /^[\d+-]$/.test(key)) {
+    seek();
   } else if (isTyped(prompt) && /^[\d-]$/.test(key)) {
     byId("typed").value = "";
     byId("typed").focus();
@@ -145,6 +163,7 @@ addEventListener("keydown", (event) => {
 });
 addEventListener("beforeunload", (event) => unsaved && event.preventDefault());
 byId("search").addEventListener("input", ({ target }) => drawDocuments(card.documents, target.value.trim()));
+byId("sought").addEventListener("input", () => drawOptions(card.prompts[current], { reply: replyTo(current), onPick }));
 for (const field of ["note", "written"]) {
   byId(field).addEventListener("input", ({ target }) => {
     drafts.set(current, { ...drafts.get(current), [field]: target.value });
