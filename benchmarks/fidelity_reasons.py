@@ -12,7 +12,12 @@ from judgekit.fidelity.reasons.audit import audit_reasons
 
 SEED = 8
 RESPONDENTS = 150
-LARGE_PANEL, LARGE_REPLICATIONS = 1500, 10
+# The size at which `no_better_than_shuffled` has 95% power, fixed before any panel of that size
+# was drawn. Someone else's reasons gain nothing over shuffled ones, so the distance to the margin
+# is the margin itself. Pilot panels of 150 (seed 100) gave 0.053 for it and a standard error of
+# 0.041. With z = 2.394 for a one-sided level of 0.05 / 6 and 1.645 for the power, `units_needed`
+# gives 150 * ((2.394 + 1.645) * 0.041 / 0.053)^2 + 2.394^2 / 2 = 1467.2.
+POWERED_PANEL = 1468
 FAITHFUL_REPLICATIONS, PLANTED_REPLICATIONS = 300, 50
 MOST_FALSE_FLAGS, LEAST_FOUND = 0.07, 0.9
 
@@ -85,6 +90,12 @@ def replicate(
         ]
 
 
+def _target(what: str, found: int) -> bool:
+    met = found / PLANTED_REPLICATIONS >= LEAST_FOUND
+    print(f"{what} in {found} of {PLANTED_REPLICATIONS} ({'met' if met else 'MISSED'})")
+    return met
+
+
 def main() -> int:
     rng = np.random.default_rng(SEED)
     outcomes = [audit.outcome for audit in replicate("faithful", FAITHFUL_REPLICATIONS, rng)]
@@ -94,13 +105,19 @@ def main() -> int:
     for kind, flag in PLANTED.items():
         audits = replicate(kind, PLANTED_REPLICATIONS, rng)
         found, any_flag = sum(flag in a.flags for a in audits), sum(bool(a.flags) for a in audits)
-        met.append(found / len(audits) >= LEAST_FOUND)
-        verdict = "met" if met[-1] else "MISSED"
-        print(f"{kind}: {flag} in {found} of {len(audits)} ({verdict}), any flag in {any_flag}")
-    # No target: it shows what the weakest test needs, and does not make up for a miss.
-    audits = replicate("someone_else", LARGE_REPLICATIONS, rng, LARGE_PANEL)
-    found = sum(PLANTED["someone_else"] in audit.flags for audit in audits)
-    print(f"someone_else with {LARGE_PANEL} respondents: its flag in {found} of {len(audits)}")
+        if kind == "someone_else":
+            # At this size the margin is about one standard error, so its own flag is mostly missed.
+            side = "under" if found / len(audits) < LEAST_FOUND else "at least"
+            print(
+                f"{kind}: {flag} in {found} of {len(audits)} ({side} {LEAST_FOUND:.0%}, no target)"
+            )
+            met.append(_target(f"{kind}: any flag", any_flag))
+        else:
+            met.append(_target(f"{kind}: {flag}", found))
+    flag = PLANTED["someone_else"]
+    audits = replicate("someone_else", PLANTED_REPLICATIONS, rng, POWERED_PANEL)
+    found = sum(flag in audit.flags for audit in audits)
+    met.append(_target(f"someone_else with {POWERED_PANEL} respondents: {flag}", found))
     return int(not all(met))
 
 

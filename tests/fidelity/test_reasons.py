@@ -7,11 +7,11 @@ import pytest
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GroupKFold
 
-from benchmarks.fidelity_reasons import LARGE_PANEL, PLANTED, RESPONDENTS, replicate, write_panel
+from benchmarks.fidelity_reasons import PLANTED, POWERED_PANEL, RESPONDENTS, replicate, write_panel
 from judgekit.errors import InputError
 from judgekit.fidelity.reasons.audit import audit_reasons
-from judgekit.fidelity.reasons.findings import echo
-from judgekit.fidelity.reasons.readout import readout_errors
+from judgekit.fidelity.reasons.findings import Evidence, echo
+from judgekit.fidelity.reasons.readout import Errors, readout_errors
 from judgekit.judges.protocol import Judgment
 from judgekit.testing import ScriptedJudge
 from tests.support.llm_server import LLMServer
@@ -42,7 +42,7 @@ def errors(audit):
 
 @pytest.mark.parametrize(("kind", "flag"), PLANTED.items())
 def test_a_planted_failure_is_found(kind, flag):
-    size = LARGE_PANEL if kind == "someone_else" else RESPONDENTS  # Its flag has little power.
+    size = POWERED_PANEL if kind == "someone_else" else RESPONDENTS  # Its flag has little power.
     assert flag in replicate(kind, 1, np.random.default_rng(0), size)[0].flags
 
 
@@ -72,6 +72,12 @@ def test_the_readout_is_fitted_to_other_peoples_reasons_and_held_fixed():
 def test_the_order_of_rows_changes_nothing(panel):
     before = audit_reasons(*panel)
     edit(panel[1], lambda rows: rows[::-1])
+    assert audit_reasons(*panel) == before
+
+
+def test_a_family_spelled_two_ways_counts_once(panel):
+    before = audit_reasons(*panel)
+    edit(panel[1], lambda rows: [{name.upper(): row[name] for name in row} for row in rows])
     assert audit_reasons(*panel) == before
 
 
@@ -112,6 +118,7 @@ def test_a_judge_codes_rationales_blind_and_is_compared_with_the_tables(panel):
     audit = audit_reasons(*panel, judge=ScriptedJudge(quality=read), codebook="reasons")
     assert errors(audit) == pytest.approx(errors(audit_reasons(*panel)))
     assert [figure.estimate.value for figure in audit.sections[-1].figures] == [1] * 5
+    assert all(figure.estimate.low < 1 for figure in audit.sections[-1].figures)
     assert not any("4.3217" in text or "kettle" in text for text in seen)
     assert any("uncalibrated" in note for note in audit.notes)
 
@@ -188,3 +195,42 @@ def test_a_dry_run_counts_every_family(cli, panel):
         cli(*command)
         assert forecast["cost"]["calls"] == len(server.requests) >= 5
         assert cli(*command, "--dry-run").json["cost"]["calls"] == 0
+
+
+def test_no_interval_has_zero_width(panel):
+    audit = audit_reasons(panel[1], panel[1])
+    found = {(s.title, f.name): f.estimate for s in audit.sections for f in s.figures}
+    assert all(each.low is None or each.high - each.low > 0.01 for each in found.values())
+    assert found["Error saved, on the same rows", "simulated over human reasons"].reason
+    unseen = found["Echo of the stimulus", "simulated"]
+    assert unseen.value == unseen.low == 0
+    assert 1 / 24 < unseen.high < 3 / 24
+
+
+def test_an_open_question_says_how_many_respondents_would_settle_it():
+    def open_questions(copies):
+        # Shuffling costs 0 on average, give or take 0.5, and the margin is 0.05.
+        ones, spread = np.ones(100 * copies), np.resize([0.5, -0.5], 100 * copies)
+        errors = Errors(
+            none=ones,
+            human=ones / 2,
+            simulated=ones / 2,
+            shuffled=ones / 2 + spread,
+            human_valence=ones,
+            simulated_valence=ones,
+        )
+        return Evidence(errors, None, np.arange(len(ones))).open_questions()
+
+    # 100 * ((2.394 + 1.282) * 0.0503 / 0.05)^2 + 2.394^2 / 2 = 1368
+    assert open_questions(1) == [
+        "It stays open whether simulated reasons beat shuffled ones. If the estimate holds, about "
+        "1,400 respondents in all would show that they gain next to nothing, with 90% power."
+    ]
+    assert open_questions(14) == []
+
+
+def test_an_inconclusive_audit_names_what_stays_open(panel):
+    edit(panel[1], lambda rows: [row | {"outcome": "3"} for row in rows])
+    audit = audit_reasons(*panel)
+    assert audit.outcome == "inconclusive"
+    assert any("no number of respondents would show" in note for note in audit.notes)

@@ -10,10 +10,10 @@ from judgekit.cli.shared import AsJson
 
 
 def reasons(
-    simulated: Annotated[Path, typer.Argument(help="A table of simulated answers.")],
+    simulated: Annotated[Path, typer.Argument(help="Simulated answers: a table, or trajectories.")],
     *,
     reference: Annotated[
-        Path, typer.Option(metavar="FILE", help="People's answers, with their outcomes.")
+        Path, typer.Option(metavar="PATH", help="The same of people, with their outcomes.")
     ],
     judge: Annotated[
         str | None, typer.Option(metavar="J", help="Codes the rationales, unless they are coded.")

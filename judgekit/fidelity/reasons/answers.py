@@ -1,19 +1,24 @@
-"""Tables of answers: who answered about what, why, and for people with what outcome."""
+"""Answers: who answered about what, why, and for people with what outcome."""
 
 import math
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from judgekit.errors import InputError
+from judgekit.fidelity.reasons.trajectories import RunTable, tabulate_runs
 from judgekit.files import PathLike
 from judgekit.files.tables.load import load_tables
 from judgekit.files.tables.numbers import AmbiguousNumberError, Notation, is_number
 from judgekit.files.tables.table import Row, Table, is_missing, plain_name
+from judgekit.runs.score import Trajectories, as_trajectories
 
 Key = tuple[str, str]
 """The respondent and the item."""
 
 _KEY_COLUMNS = ("respondent", "item")
+_TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".jsonl")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,10 +64,42 @@ class Answers:
         return self.numbers(name, keys) if given and all(map(is_number, given)) else cells
 
 
-def read_answers(path: PathLike) -> Answers:
-    table, *others = load_tables(path, is_header=lambda row: "respondent" in map(plain_name, row))
-    if others:
+def read_answers(given: Trajectories, *, side: str) -> Answers:
+    """A table with a column `respondent` holds answers, and all else is read as trajectories."""
+    if not isinstance(given, str | os.PathLike):
+        return _keyed(tabulate_runs(as_trajectories(given), place=f"the {side} trajectories"))
+    if table := _answer_table(given):
+        return _keyed(table)
+    try:
+        return _keyed(tabulate_runs(as_trajectories(given), place=str(given)))
+    except InputError as error:
+        if Path(given).suffix.lower() not in _TABLES:
+            raise
+        hint = "It was read as trajectories. A table of answers needs a column 'respondent'."
+        raise InputError(f"{error} {hint}") from None
+
+
+def _is_header(cells: Sequence[str]) -> bool:
+    return "respondent" in map(plain_name, cells)
+
+
+def _answer_table(path: PathLike) -> Table | None:
+    try:
+        tables = load_tables(path, is_header=_is_header)
+    except InputError:
+        if Path(path).suffix.lower() in _TABLES and Path(path).is_file():
+            raise
+        return None  # Such as a folder, a pattern or a database of trajectories.
+    if not any(_is_header(table.header) for table in tables):
+        return None
+    if len(tables) > 1:
         raise InputError("there are several sheets. Keep only that of the answers.", file=path)
+    return tables[0]
+
+
+def _keyed(table: Table) -> Answers:
+    if not table.rows:
+        raise table.error("there are no answers.")
     columns = [_column(table, name) for name in _KEY_COLUMNS]
     rows: dict[Key, Row] = {}
     for row in table.rows:
@@ -70,13 +107,26 @@ def read_answers(path: PathLike) -> Answers:
         if not (respondent and item):
             raise table.error("the respondent or the item is empty. Fill in both.", row)
         if (first := rows.setdefault((respondent, item), row)) is not row:
-            problem = f"line {first.line} has the same respondent and item. Keep one of the two."
-            raise table.error(problem, row)
+            raise table.error(_repeated(table, first, respondent), row)
     return Answers(table=table, rows=dict(sorted(rows.items())))
+
+
+def _repeated(table: Table, first: Row, respondent: str) -> str:
+    if not isinstance(table, RunTable):
+        return f"line {first.line} has the same respondent and item. Keep one of the two."
+    return (
+        f"{respondent!r} answers the same item in {first.record['trajectory']!r}. Keep one of the "
+        "two, or name who answers under 'respondent' in the metadata of each."
+    )
 
 
 def _column(table: Table, name: str) -> int:
     found = [at for at, each in enumerate(table.header) if plain_name(each) == plain_name(name)]
+    if not found and isinstance(table, RunTable):
+        raise table.error(
+            f"no metadata holds {name!r}. Put it in that of the respondent's events, "
+            "or of a trajectory that has one respondent."
+        )
     if len(found) != 1:
         raise table.error(f"{len(found) or 'no'} columns are named {name!r}. Give it exactly one.")
     return found[0]

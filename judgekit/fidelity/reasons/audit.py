@@ -15,14 +15,15 @@ from judgekit.fidelity.reasons.readout import encode, pooled, readout_errors
 from judgekit.files import PathLike
 from judgekit.judges.load import JudgeSpec
 from judgekit.rubric import Rubric
+from judgekit.runs.score import Trajectories
 from judgekit.stats.arrays import Floats, numbered
 
 FEWEST_RESPONDENTS = 20
 
 
 def audit_reasons(
-    simulated: PathLike,
-    reference: PathLike,
+    simulated: Trajectories,
+    reference: Trajectories,
     *,
     judge: JudgeSpec | None = None,
     codebook: Rubric | PathLike | None = None,
@@ -33,18 +34,22 @@ def audit_reasons(
     """Test whether simulated reasons predict people's outcomes, beside every control.
 
     Rows are paired by `respondent` and `item`. A judge codes the column `rationale` by the
-    codebook; without a judge, the columns `reason.NAME` hold the codes.
+    codebook; without a judge, the columns `reason.NAME` hold the codes. Either side may be
+    trajectories: an agent is a respondent, a scenario an item, what it thinks and says its
+    rationale, and what it saw the stimulus. The other columns come from metadata.
     """
     if (judge is None) != (codebook is None) or (judge is None and (certificate or api_base)):
         raise InputError(
             "Coding rationales takes both a judge and a codebook, such as the example 'reasons'. "
             "Name both, or leave out all that concerns the judge if the tables are coded."
         )
-    sides = human, model = read_answers(reference), read_answers(simulated)
+    human = read_answers(reference, side="reference")
+    model = read_answers(simulated, side="simulated")
+    sides = human, model
     keys = [key for key in human.rows if key in model.rows]
     if not keys:
         raise model.table.error(
-            f"no respondent and item is also in {reference}. Use the same ids in both files."
+            f"no respondent and item is also in {human.table.place}. Use the same ids in both."
         )
     outcomes, context = np.array(human.numbers("outcome", keys)), _context(human, keys)
     if judge is None or codebook is None:
@@ -83,6 +88,7 @@ def _compare(
         )
         evidence = Evidence(errors, _echoes(sides, kept), respondents)
         (outcome, finding, flags), sections = evidence.conclude(), evidence.sections()
+        notes += evidence.open_questions()
         if evidence.echoes is None:
             notes.append(
                 "Echo is not measured: it takes 'stimulus' and both 'rationale' columns, "

@@ -12,6 +12,7 @@ from judgekit.fidelity.audit import Figure
 from judgekit.fidelity.coding import code_texts, forecast_coding
 from judgekit.fidelity.reasons.answers import Answers, Key
 from judgekit.files import PathLike, locate, read_document
+from judgekit.files.tables.table import plain_name
 from judgekit.judges.load import JudgeSpec
 from judgekit.rubric import Rubric
 from judgekit.stats.alpha import alpha
@@ -45,12 +46,13 @@ def load_codebook(codebook: Rubric | PathLike) -> Rubric:
 
 
 def given_codes(human: Answers, simulated: Answers, keys: Sequence[Key]) -> Codes:
-    families = sorted({*human.under(_PREFIX), *simulated.under(_PREFIX)})
+    spellings = (*human.under(_PREFIX), *simulated.under(_PREFIX))
+    families = [name for _, name in sorted({plain_name(name): name for name in spellings}.items())]
     for answers in (human, simulated):
         if not answers.under(_PREFIX):
             raise answers.table.error(
-                "no reasons are coded. Name a judge to code the column 'rationale', "
-                "or add columns such as 'reason.price' that hold 1, 0 or -1."
+                "no reasons are coded. Name a judge to code the rationales, "
+                "or add columns or metadata such as 'reason.price' that hold 1, 0 or -1."
             )
     first, second = (
         np.column_stack([side.numbers(_PREFIX + name, keys, signs=True) for name in families])
@@ -112,5 +114,7 @@ def _agreement(family: str, judged: Floats, people: Floats, keys: Sequence[Key])
     both = np.flatnonzero(np.isfinite(judged + people))
     ratings = ItemRatings.from_table(np.column_stack([judged, people])[both])
     units = Units.of(keys[at % len(keys)][0] for at in both.tolist())
-    estimate = alpha(ratings, units, "nominal").estimate().clipped(-1, 1)
+    # Without a floor, a sample with no disagreement would look certain.
+    floor = 1 / max(len(units), 1)
+    estimate = alpha(ratings, units, "nominal").estimate(floor=floor).clipped(-1, 1)
     return Figure(name=family, estimate=estimate, control=True, counts={"rationales": len(both)})

@@ -1,21 +1,25 @@
 """From each row's errors to estimates, flags and a finding."""
 
 from dataclasses import replace
+from math import ceil
 
 import numpy as np
 
 from judgekit.fidelity.audit import Figure, Outcome, Section
+from judgekit.fidelity.power import POWER, units_needed
 from judgekit.fidelity.reasons.readout import Errors
 from judgekit.stats.arrays import Floats, Indices
 from judgekit.stats.estimate import CONFIDENCE_LEVEL, Estimate
 from judgekit.stats.jackknife import Units
-from judgekit.stats.means import weighted_mean
+from judgekit.stats.means import error_floor, weighted_mean
 from judgekit.stats.multiplicity import bonferroni_level
 
 NEGLIGIBLE = 0.05
 """A gain counts as nothing if it is surely under this share of the error without reasons."""
 ECHO_MARGIN = 0.05
 _GRAM = 5
+_SHARE, _GAP_OF_SHARES = (0.0, 1.0), (-1.0, 1.0)
+_ROUNDING = 1e-12
 
 FLAGS = {
     "worse_than_none": "Simulated reasons predict the outcome worse than no reasons at all.",
@@ -28,6 +32,7 @@ FLAGS = {
     ),
     "echo": "Simulated rationales repeat the stimulus more than people's do.",
 }
+TEST_LEVEL = bonferroni_level(len(FLAGS))
 
 Echoes = tuple[Floats, Floats]
 """Of people's rationales, and of the simulated ones. NaN in both where a row lacks a text."""
@@ -49,9 +54,11 @@ class Evidence:
     def conclude(self) -> tuple[Outcome, str, tuple[str, ...]]:
         errors = self.errors
         testable = self._positive(errors.none - errors.human)
-        found = self._failures() if testable else {}
+        excesses = self._excesses() if testable else {}
+        found = {flag: self._positive(excess) for flag, excess in excesses.items()}
         if self.echoes is not None:
-            found["echo"] = self._positive(self.echoes[1] - self.echoes[0] - ECHO_MARGIN)
+            excess = self._mean(self.echoes[1] - self.echoes[0], TEST_LEVEL, _GAP_OF_SHARES)
+            found["echo"] = excess.surely_above(ECHO_MARGIN)
         figures = (
             f" The mean absolute error is {errors.simulated.mean():.3f} with simulated reasons, "
             f"{errors.human.mean():.3f} with people's and {errors.none.mean():.3f} with none."
@@ -67,6 +74,43 @@ class Evidence:
             return "not_flagged", finding + figures, ()
         finding = "There is too little data to tell whether simulated reasons beat every control."
         return "inconclusive", finding + figures, ()
+
+    def open_questions(self) -> list[str]:
+        """For each control that is neither surely beaten nor flagged, the size that would tell."""
+        errors = self.errors
+        if not self._positive(gain := errors.none - errors.human):
+            return [self._open("people's reasons beat no reasons", {"they do": gain})]
+        excesses = self._excesses()
+        nothing = "they gain next to nothing"
+        controls = (
+            ("no reasons", errors.none, "worse_than_none", "they do worse"),
+            ("shuffled ones", errors.shuffled, "no_better_than_shuffled", nothing),
+            ("valence counts", errors.simulated_valence, "valence_only", nothing),
+        )
+        notes = []
+        for name, control, flag, failure in controls:
+            answers = {"they do": control - errors.simulated, failure: excesses[flag]}
+            if not any(map(self._positive, answers.values())):
+                notes.append(self._open(f"simulated reasons beat {name}", answers))
+        return notes
+
+    def _open(self, question: str, answers: dict[str, Floats]) -> str:
+        """An answer is shown once the mean of its values is surely above zero."""
+        count, sizes = len(np.unique(self.respondents)), {}
+        for answer, values in answers.items():
+            estimate = self._mean(values, TEST_LEVEL)
+            size = units_needed(estimate, margin=0, confidence_level=TEST_LEVEL, units=count)
+            if size and values.mean() > 0:
+                sizes[answer] = size
+        opening = f"It stays open whether {question}. If the estimate holds,"
+        if not sizes:
+            return f"{opening} no number of respondents would show that they do."
+        answer = min(sizes, key=sizes.__getitem__)
+        step = 10 ** max(len(str(sizes[answer])) - 2, 0)  # Further digits would be noise.
+        return (
+            f"{opening} about {ceil(sizes[answer] / step) * step:,} respondents in all "
+            f"would show that {answer}, with {POWER:.0%} power."
+        )
 
     def sections(self) -> list[Section]:
         errors = self.errors
@@ -94,44 +138,63 @@ class Evidence:
                 },
             ),
         ]
-        if self.echoes is not None:
-            human, simulated = self.echoes
-            explanation = (
-                f"The share of a rationale's {_GRAM}-character runs found in the stimulus."
-            )
-            audited = {"simulated": simulated, "simulated less human": simulated - human}
-            sections.append(
-                self._section("Echo of the stimulus", explanation, audited, {"human": human})
-            )
-        return sections
+        return sections if self.echoes is None else [*sections, self._echo_section(*self.echoes)]
 
-    def _failures(self) -> dict[str, bool]:
+    def _echo_section(self, human: Floats, simulated: Floats) -> Section:
+        gap = self._mean(simulated - human, bounds=_GAP_OF_SHARES)
+        return Section(
+            title="Echo of the stimulus",
+            explanation=f"The share of a rationale's {_GRAM}-character runs found in the stimulus.",
+            figures=(
+                Figure(name="simulated", estimate=self._mean(simulated, bounds=_SHARE)),
+                Figure(name="simulated less human", estimate=gap),
+                Figure(name="human", estimate=self._mean(human, bounds=_SHARE), control=True),
+            ),
+        )
+
+    def _excesses(self) -> dict[str, Floats]:
+        """A flag is raised if the mean of its values is surely above zero."""
         errors = self.errors
         # That a gain is absent must be shown, so a mere lack of data raises none of these flags.
         margin = NEGLIGIBLE * errors.none
-        excesses = {
+        return {
             "worse_than_none": errors.simulated - errors.none,
             "worse_than_human": errors.simulated - errors.human,
             "no_better_than_shuffled": margin - (errors.shuffled - errors.simulated),
             "valence_only": margin - (errors.simulated_valence - errors.simulated),
             "reference_valence_only": margin - (errors.human_valence - errors.human),
         }
-        return {flag: self._positive(excess) for flag, excess in excesses.items()}
 
     def _positive(self, values: Floats) -> bool:
-        return self._mean(values, bonferroni_level(len(FLAGS))).surely_above(0)
+        return self._mean(values, TEST_LEVEL).surely_above(0)
 
-    def _mean(self, values: Floats, level: float = CONFIDENCE_LEVEL) -> Estimate:
+    def _mean(
+        self,
+        values: Floats,
+        level: float = CONFIDENCE_LEVEL,
+        bounds: tuple[float, float] | None = None,
+    ) -> Estimate:
         known = np.isfinite(values)
         units = replace(Units.of(self.respondents[known].tolist()), name="respondent")
         mean = weighted_mean(values[known], np.ones(known.sum()), units)
-        return mean.estimate(confidence_level=level)
+        if bounds is None:
+            return mean.estimate(confidence_level=level)
+        # Respondents who are all alike do not show that the next one will be.
+        floor = error_floor(mean.values[0], len(units), bounds)
+        return mean.estimate(floor=floor, confidence_level=level).clipped(*bounds)
+
+    def _error(self, values: Floats) -> Estimate:
+        """An error has no scale to give a floor, so without any spread it has no interval."""
+        estimate = self._mean(values)
+        if (estimate.standard_error or 0) > _ROUNDING * self.errors.none.mean():
+            return estimate
+        return Estimate(value=estimate.value, reason="it is the same for every respondent")
 
     def _section(
         self, title: str, explanation: str, audited: dict[str, Floats], controls: dict[str, Floats]
     ) -> Section:
         figures = tuple(
-            Figure(name=name, estimate=self._mean(values), control=name in controls)
+            Figure(name=name, estimate=self._error(values), control=name in controls)
             for name, values in (audited | controls).items()
         )
         return Section(title=title, figures=figures, explanation=explanation)
