@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, NoReturn, ParamSpec
+from typing import Any, NoReturn, ParamSpec, Protocol
 
 from judgekit.errors import InputError
 from judgekit.files import FORMAT_VERSION
@@ -12,7 +12,6 @@ from judgekit.judges.protocol import Judge
 from judgekit.judges.spending import Cost, Tally, use_tally
 from judgekit.runs.paying import unknown_prices
 from judgekit.runs.scheduler import run_all
-from judgekit.runs.task import BaseTask
 
 P = ParamSpec("P")
 
@@ -53,6 +52,26 @@ class _Rehearsal:
     notes: list[str] = field(default_factory=list)
 
 
+class _Result(Protocol):
+    @property
+    def status(self) -> str: ...
+
+
+class Rehearsable(Protocol):
+    """What a dry run needs of a task, whether or not that is about a metric."""
+
+    @property
+    def judge(self) -> Judge: ...
+
+    @property
+    def repeat(self) -> int: ...
+
+    def unanswerable(self) -> str | None:
+        """Why it would make no call, where that is known beforehand."""
+
+    async def perform(self) -> _Result: ...
+
+
 class _AllCountedError(Exception):
     """Leaves a command at the point where it would go on to use the answers."""
 
@@ -86,9 +105,7 @@ def is_dry_run() -> bool:
     return _REHEARSAL.get(None) is not None
 
 
-def rehearse(
-    tasks: Iterable[BaseTask[Any, Any]], judges: Collection[Judge], *, stored: int = 0
-) -> None:
+def rehearse(tasks: Iterable[Rehearsable], judges: Collection[Judge], *, stored: int = 0) -> None:
     """Count the calls of these tasks. One at a time, so that each call is its own task's."""
     rehearsal = _REHEARSAL.get()
     tally = rehearsal.tally
@@ -96,12 +113,12 @@ def rehearse(
     rehearsal.judgments += stored
     rehearsal.notes += [note for judge in judges for note in unknown_prices(judge)]
 
-    async def count(task: BaseTask[Any, Any]) -> None:
+    async def count(task: Rehearsable) -> None:
         name, failed = task.judge.name, False
         tally.cost, tally.repeat = Cost(), task.repeat
         if name not in own:
             failed = (await task.perform()).status == "failed"
-        elif not task._unanswerable():  # Nothing would stop the requests of a user's own judge.
+        elif not task.unanswerable():  # Nothing would stop the requests of a user's own judge.
             tally.count(_OWN_CALL)
         rehearsal.judgments += 1
         rehearsal.unanswered += failed or tally.cost.calls > 0

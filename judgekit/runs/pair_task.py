@@ -33,7 +33,7 @@ class PairTask(BaseTask[Choice, Preference]):
         # The key does not name the systems, so this keeps a renamed one out of the folder.
         return digest([[side.trajectory.system, side.content_hash] for side in (self.a, self.b)])
 
-    def _unanswerable(self) -> str | None:
+    def unanswerable(self) -> str | None:
         for side in (self.a, self.b):
             if missing := side.lacks(self.metric, has_agent=bool(side.trajectory.agent_names)):
                 return f"the trajectory of {side.trajectory.system} has no {', '.join(missing)}"

@@ -13,7 +13,6 @@ from judgekit.judges.load import JudgeSpec, load_judge
 from judgekit.judges.protocol import Judge, for_metrics
 from judgekit.ratings.row import Rating
 from judgekit.rubric import DEFAULT_RUBRIC, Rubric
-from judgekit.runs.dry_run import is_dry_run
 from judgekit.runs.execute import chosen_rubric, execute
 from judgekit.runs.folder import RATINGS, Run
 from judgekit.runs.paying import budgeted, require_prices
@@ -99,7 +98,7 @@ def _placed(
     if executor == "local" and address is not None:
         raise InputError("A Ray address needs the executor ray. Add --executor ray.")
     require_prices(judges)
-    if executor == "local" or is_dry_run():
+    if executor == "local":
         return nullcontext(judges)
     from judgekit.runs.ray.executor import on_ray
 

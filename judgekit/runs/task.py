@@ -71,7 +71,7 @@ class BaseTask(ABC, Generic[R, Row]):
     def _response(self) -> type[R]: ...
 
     @abstractmethod
-    def _unanswerable(self) -> str | None:
+    def unanswerable(self) -> str | None:
         """Why the metric does not apply, where that is known without a call."""
 
     @abstractmethod
@@ -94,7 +94,7 @@ class BaseTask(ABC, Generic[R, Row]):
             return self._row(self._response.failed(f"the judgment is not valid: {problem}"))
 
     async def _respond(self) -> R:
-        if reason := self._unanswerable():
+        if reason := self.unanswerable():
             return self._response.not_applicable(reason)
         try:
             response = await self._ask()
@@ -134,7 +134,7 @@ class Task(BaseTask[Judgment, Rating]):
         )
 
     def shared_work(self) -> Hashable | None:
-        if self._unanswerable() or (work := shared_work(self.judge, self._request)) is None:
+        if self.unanswerable() or (work := shared_work(self.judge, self._request)) is None:
             return None
         return self.content_hash, self.judge.name, work
 
@@ -164,7 +164,7 @@ class Task(BaseTask[Judgment, Rating]):
     async def _ask(self) -> Judgment:
         return _checked(await self.judge.rate(self._request), self.metric)
 
-    def _unanswerable(self) -> str | None:
+    def unanswerable(self) -> str | None:
         missing = self.subject.lacks(self.metric, has_agent=self.agent is not None)
         return f"the trajectory has no {', '.join(missing)}" if missing else None
 

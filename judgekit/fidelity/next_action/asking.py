@@ -3,7 +3,6 @@
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, cast
 
 from judgekit.errors import InputError, listing
 from judgekit.fidelity.next_action import prompts
@@ -12,51 +11,25 @@ from judgekit.files import digest
 from judgekit.judges.load import JudgeSpec, load_judge
 from judgekit.judges.local import question as local
 from judgekit.judges.local.judge import LocalJudge
-from judgekit.judges.protocol import Response
 from judgekit.judges.provider.judge import ProviderJudge
-from judgekit.judges.provider.transport import CallError
-from judgekit.judges.spending import NotSentError
-from judgekit.runs.dry_run import end_dry_run, is_dry_run, rehearse
-from judgekit.runs.paying import require_prices, run_paid
-from judgekit.runs.scheduler import DEFAULT_CONCURRENCY
+from judgekit.runs.asking import ask_each
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Attempt:
-    """One question as a model sees it. `perform` fills in the prediction, or else the error."""
+    """One question as a model saw it, with its prediction or else the error."""
 
-    judge: ProviderJudge | LocalJudge
+    model: str
     question: Question
     situation: str
-    reasoning: bool
-    repeat: int = 0
     analysis: str = ""
     memory: str = ""
     error: str | None = None
 
-    async def perform(self) -> Response:
-        letters = prompts.letters_of(self.question)
-        try:
-            letter = await self._choose(letters)
-        except (CallError, local.UnanswerableError, NotSentError) as error:
-            self.error = str(error)
-            return Response.failed(self.error)
-        self.question = replace(self.question, prediction=letters.index(letter))
-        return Response()
-
-    async def _choose(self, letters: str) -> str:
-        if isinstance(self.judge, LocalJudge):
-            prompt = f"{self.situation}\n\n{prompts.letter_task(letters)}"
-            chances = await self.judge.weigh(local.Question(prompt=prompt, options=tuple(letters)))
-            first, second = sorted(chances, key=chances.__getitem__, reverse=True)[:2]
-            if chances[first] == chances[second]:
-                raise local.UnanswerableError("the model has two favourites")
-            return first
-        prompt = f"{self.situation}\n\n{prompts.json_task(letters, self.reasoning)}"
-        model = prompts.reply_model(letters, self.reasoning)
-        reply = (await self.judge.ask([{"role": "user", "content": prompt}], model)).model_dump()
-        self.analysis, self.memory = reply.get("analysis", ""), reply.get("memory", "")
-        return str(reply["choice"])
+    def answered(self, choice: str, analysis: str = "", memory: str = "") -> "Attempt":
+        prediction = prompts.letters_of(self.question).index(choice)
+        question = replace(self.question, prediction=prediction)
+        return replace(self, question=question, analysis=analysis, memory=memory)
 
 
 def shuffled(question: Question, seed: int) -> Question:
@@ -87,24 +60,32 @@ def ask_questions(
     model = _load(judge, api_base, reasoning)
     blank = [replace(one, prediction=None) for one in questions]
     attempts = [
-        Attempt(
-            judge=model,
-            question=one,
-            situation=prompts.situation(one, history),
-            reasoning=reasoning,
-        )
+        Attempt(model=model.name, question=one, situation=prompts.situation(one, history))
         for one in (blank if seed is None else [shuffled(one, seed) for one in blank])
     ]
-    if is_dry_run():
-        rehearse(cast(Any, attempts), [model], stored=0)
-        end_dry_run()
-    require_prices([model])
 
-    async def work(attempt: Attempt) -> None:
-        await attempt.perform()
+    async def ask(at: int) -> None:
+        attempts[at] = await _answered(attempts[at], model, reasoning)
 
-    run_paid(attempts, work, concurrency=DEFAULT_CONCURRENCY, judges=[model])
-    return attempts
+    failures = ask_each(range(len(attempts)), ask, judge=model)
+    return [replace(attempt, error=failures.get(at)) for at, attempt in enumerate(attempts)]
+
+
+async def _answered(
+    attempt: Attempt, model: ProviderJudge | LocalJudge, reasoning: bool
+) -> Attempt:
+    letters = prompts.letters_of(attempt.question)
+    if isinstance(model, LocalJudge):
+        prompt = f"{attempt.situation}\n\n{prompts.letter_task(letters)}"
+        chances = await model.weigh(local.Question(prompt=prompt, options=tuple(letters)))
+        first, second = sorted(chances, key=chances.__getitem__, reverse=True)[:2]
+        if chances[first] == chances[second]:
+            raise local.UnanswerableError("the model has two favourites")
+        return attempt.answered(first)
+    prompt = f"{attempt.situation}\n\n{prompts.json_task(letters, reasoning)}"
+    form = prompts.reply_model(letters, reasoning)
+    reply = await model.ask([{"role": "user", "content": prompt}], form)
+    return attempt.answered(**reply.model_dump())
 
 
 def _load(judge: JudgeSpec, api_base: str | None, reasoning: bool) -> ProviderJudge | LocalJudge:
@@ -113,7 +94,7 @@ def _load(judge: JudgeSpec, api_base: str | None, reasoning: bool) -> ProviderJu
         raise InputError(f"{model.name} cannot answer. Give one provider's model or local/<model>.")
     if reasoning and isinstance(model, LocalJudge):
         raise InputError(
-            f"{model.name} weighs letters and writes no reasons. Leave out --reasoning, "
-            "or put the model on a server and give --api-base."
+            f"{model.name} weighs letters and writes no reasons. Leave out --reasoning and --sft, "
+            "or put the model on a server and give --judge openai/<its name> --api-base URL."
         )
     return model

@@ -63,7 +63,7 @@ def audit_next_action(
         )
         rows = [attempt.question for attempt in attempts]
         notes.append(
-            f"The predictions are those of {attempts[0].judge.name}, "
+            f"The predictions are those of {attempts[0].model}, "
             f"{'reasoning first' if reasoning else 'answering directly'}, with up to {history} "
             f"actions and the options {f'shuffled by seed {seed}' if shuffle else 'as listed'}."
         )

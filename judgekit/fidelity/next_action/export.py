@@ -35,7 +35,7 @@ def export_rationales(attempts: Sequence[Attempt], out: PathLike) -> str:
     write_json_lines(Path(out, "sft.jsonl"), map(_row, kept))
     manifest = {
         "format_version": FORMAT_VERSION,
-        "model": attempts[0].judge.name,
+        "model": attempts[0].model,
         "examples": len(kept),
         "users": sorted({attempt.question.user for attempt in kept}),
         "left_out": dict(left_out),

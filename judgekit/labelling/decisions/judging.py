@@ -10,7 +10,7 @@ from judgekit.judges.load import JudgeSpec, load_judge
 from judgekit.judges.local.judge import LocalJudge
 from judgekit.judges.provider.judge import ProviderJudge
 from judgekit.labelling.decisions.answers import Answer, answer_lines, answers_file, load_answers
-from judgekit.labelling.decisions.asking import Outcome, ask_each
+from judgekit.labelling.decisions.asking import Outcome
 from judgekit.labelling.decisions.models import Decision, load_decisions
 from judgekit.labelling.decisions.prompts import (
     CHOICE_PROMPT,
@@ -18,6 +18,7 @@ from judgekit.labelling.decisions.prompts import (
     choice_question,
     pick_among,
 )
+from judgekit.runs.asking import ask_each
 from judgekit.runs.scheduler import DEFAULT_CONCURRENCY, Progress
 
 
@@ -50,7 +51,8 @@ def answer_decisions(
             **fields,
         )
 
-    async def ask(decision: Decision) -> None:
+    async def ask(id: str) -> None:
+        decision = decisions[id]
         order = decision.order_for(name)
         letter, note = await _pick(chooser, decision, order)
         record(decision, chosen=order[ascii_uppercase.index(letter)] if letter else None, note=note)
@@ -61,15 +63,17 @@ def answer_decisions(
         if rows := [answers[id].to_json() for id in decisions if id in answers]:
             write_json_lines(answers_file(path, name), rows)
 
-    return ask_each(
-        [decision for decision in decisions.values() if decision.id not in answers],
+    pending = [id for id in decisions if id not in answers]
+    causes = ask_each(
+        pending,
         ask,
         judge=chooser,
-        total=len(decisions),
+        stored=len(decisions) - len(pending),
         save=save,
         concurrency=concurrency,
         progress=progress,
     )
+    return Outcome.of(name, decisions=len(decisions), asked=len(pending), causes=causes)
 
 
 def _with_a_choice(path: PathLike) -> dict[str, Decision]:

@@ -4,7 +4,7 @@ from judgekit.errors import InputError
 from judgekit.files import PathLike
 from judgekit.judges.load import JudgeSpec, load_judge
 from judgekit.judges.provider.judge import ProviderJudge
-from judgekit.labelling.decisions.asking import Outcome, ask_each
+from judgekit.labelling.decisions.asking import Outcome
 from judgekit.labelling.decisions.models import (
     MOST_CANDIDATES,
     Decision,
@@ -12,6 +12,7 @@ from judgekit.labelling.decisions.models import (
     write_decisions,
 )
 from judgekit.labelling.decisions.prompts import proposal_for, proposal_prompt
+from judgekit.runs.asking import ask_each
 from judgekit.runs.scheduler import DEFAULT_CONCURRENCY, Progress
 
 
@@ -27,7 +28,7 @@ def propose_candidates(
     """Bring each decision in the file up to `k` candidates. Those it has keep their places."""
     if not 2 <= k <= MOST_CANDIDATES:
         raise InputError(f"-k must be from 2 to {MOST_CANDIDATES}, not {k}.")
-    decisions = load_decisions(path)
+    decisions = {decision.id: decision for decision in load_decisions(path)}
     writer = load_judge(judge, api_base=api_base)
     if not isinstance(writer, ProviderJudge):
         raise InputError(
@@ -36,22 +37,25 @@ def propose_candidates(
         )
     grown: dict[str, Decision] = {}
 
-    async def ask(decision: Decision) -> None:
+    async def ask(id: str) -> None:
+        decision = decisions[id]
         count = k - len(decision.candidates)
         reply = await writer.ask(proposal_prompt(decision, count), proposal_for(decision, count))
         candidates = (*decision.candidates, *reply.candidates)
-        grown[decision.id] = decision.model_copy(update={"candidates": candidates})
+        grown[id] = decision.model_copy(update={"candidates": candidates})
 
     def save(_: dict[str, str]) -> None:
         if grown:
-            write_decisions(path, (grown.get(decision.id, decision) for decision in decisions))
+            write_decisions(path, (decisions | grown).values())
 
-    return ask_each(
-        [decision for decision in decisions if len(decision.candidates) < k],
+    pending = [id for id, decision in decisions.items() if len(decision.candidates) < k]
+    causes = ask_each(
+        pending,
         ask,
         judge=writer,
-        total=len(decisions),
+        stored=len(decisions) - len(pending),
         save=save,
         concurrency=concurrency,
         progress=progress,
     )
+    return Outcome.of(writer.name, decisions=len(decisions), asked=len(pending), causes=causes)

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from judgekit.errors import InputError
 from judgekit.judges.load import Settings, own_settings
 from judgekit.judges.protocol import Judge
-from judgekit.judges.spending import current_tally
+from judgekit.runs.dry_run import is_dry_run
 from judgekit.runs.ray.settings import members_of, runs_a_model
 
 
@@ -21,7 +21,7 @@ def on_ray(judges: Sequence[Judge], address: str | None = None) -> Iterator[list
     settings = [_settings(judge) for judge in judges]
     # A batch is the provider's work, and only this machine's cache can resume it.
     spread = [each for each in settings if not any(member.batch for member in members_of(each))]
-    if not spread or current_tally():
+    if not spread or is_dry_run():
         yield list(judges)
         return
     if find_spec("ray") is None:

@@ -7,12 +7,14 @@ from pathlib import Path
 
 import pytest
 
+from fixtures.town.episodes import generate
 from judgekit.errors import InputError
 from judgekit.judges.load import load_judge, own_settings
-from judgekit.judges.spending import Tally, use_tally
+from judgekit.runs.dry_run import dry_run
 from judgekit.runs.ray import executor
 from judgekit.runs.ray.executor import on_ray
 from judgekit.runs.ray.settings import for_one_of
+from judgekit.runs.score import score
 from tests.support.pairs import ChoosingJudge
 
 needs_ray = pytest.mark.skipif(not importlib.util.find_spec("ray"), reason="Ray is not installed")
@@ -42,10 +44,11 @@ class TestWithoutRay:
         with pytest.raises(InputError, match=r'install "\.\[ray\]"'), on_ray([load_judge("rules")]):
             pass
 
-    def test_a_dry_run_needs_no_cluster(self):
-        judges = [load_judge("openai/test")]
-        with use_tally(Tally()), on_ray(judges) as same:
-            assert same == judges
+    def test_a_dry_run_needs_no_cluster_and_refuses_what_the_run_would(self, tmp_path):
+        episodes, options = list(generate(scenarios=1)), {"out": tmp_path, "executor": "ray"}
+        assert dry_run(score, episodes, judge="rules", **options).judgments > 0
+        with pytest.raises(InputError, match="object of your own"):
+            dry_run(score, episodes, judge=ChoosingJudge(), **options)
 
     def test_a_batch_stays_with_the_driver(self):
         judges = [load_judge({"model": "openai/test", "batch": True})]
