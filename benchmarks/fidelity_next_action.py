@@ -4,6 +4,7 @@ import csv
 import json
 import random
 import sys
+from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,11 +12,16 @@ from judgekit.fidelity.audit import Audit
 from judgekit.fidelity.next_action.audit import audit_next_action
 
 USERS, EACH = 30, 5
+# Fixed beforehand, for 95% power. A guess among four has an SD of sqrt(0.25 * 0.75) = 0.433, so a
+# user's five have 0.1936. The margin is 0.1 * 0.75 = 0.075. Eight tests share 5%, so z = 2.498,
+# and 95% power adds 1.645: (4.143 * 0.1936 / 0.075)^2 + 2.498^2 / 2 = 117.5 users.
+ENOUGH_USERS = 118
+FEW_GUESSES, ENOUGH_GUESSES = "guessing", f"guessing, {ENOUGH_USERS * EACH} questions"
+LEAST_FOUND, MOST_WRONG = 0.9, 0.07
 PLANTED = {
     "copied answers": "solved_by_retrieval",
     "first option": "position_bias",
-    "guessing": "near_chance",
-    "guessing, 600 questions": "near_chance",
+    ENOUGH_GUESSES: "near_chance",
     "eager yes": "miscalibrated",
     "overconfident": "miscalibrated",
     "inflated numbers": "below_control",
@@ -57,12 +63,13 @@ def number(rng: random.Random, case: str, habit: float) -> dict[str, object]:
 
 def write_population(folder: Path, case: str, seed: int) -> None:
     rng, users, rows = random.Random(f"{case} {seed}"), [], []
-    for user in range(USERS):
+    size = ENOUGH_USERS if case == ENOUGH_GUESSES else USERS
+    for user in range(size):
         topics, skill, habit = rng.sample(TOPICS, 4), rng.uniform(0.2, 0.7), rng.uniform(0.2, 1)
         actions = [{"action_object": topic} for topic in topics]
         users.append({"user_info": {"username": f"user{user}"}, "actions": actions})
         about = {"user_index": user, "history_index": 4, "question": "What comes next?"}
-        for _ in range(4 * EACH if case == "guessing, 600 questions" else EACH):
+        for _ in range(EACH):
             if case in ("eager yes", "overconfident", "inflated numbers", "faithful, all kinds"):
                 rows += [about | yes_no(rng, case, habit), about | number(rng, case, habit)]
             rows.append(about | choice(rng, case, topics, skill))
@@ -71,8 +78,8 @@ def write_population(folder: Path, case: str, seed: int) -> None:
         writer = csv.DictWriter(file, COLUMNS, lineterminator="\n")
         writer.writeheader()
         writer.writerows(rows)
-    first = USERS - 2 if case == "shared users" else USERS
-    (folder / "train.csv").write_text(f"qtype,user_index\nobject,{first}\nobject,{USERS + 1}\n")
+    first = size - 2 if case == "shared users" else size
+    (folder / "train.csv").write_text(f"qtype,user_index\nobject,{first}\nobject,{size + 1}\n")
 
 
 def replicate(case: str, seed: int) -> Audit:
@@ -84,16 +91,35 @@ def replicate(case: str, seed: int) -> Audit:
         )
 
 
+def report(name: str, events: list[bool], *, least: float = 0, most: float = 1) -> bool:
+    is_met = least <= sum(events) / len(events) <= most
+    print(f"{name} in {sum(events)} of {len(events)}", "" if is_met else "MISS")
+    return is_met
+
+
+def report_few_guesses() -> bool:
+    """No valid test finds 90% of these, as the margin is two standard errors. Few may pass."""
+    audits = [replicate(FEW_GUESSES, seed) for seed in range(300)]
+    name = f"guessing, {USERS * EACH} questions"
+    found = sum("near_chance" in one.flags for one in audits)
+    short = f", under {LEAST_FOUND:.0%}" if found < LEAST_FOUND * len(audits) else ""
+    print(f"{name}: near_chance in {found} of {len(audits)}{short} (no target at this size)")
+    print(f"{name}: outcomes {dict(Counter(one.outcome for one in audits))}")
+    passed = [one.outcome == "not_flagged" for one in audits]
+    return report(f"{name}: wrongly passed", passed, most=MOST_WRONG)
+
+
 def main() -> int:
-    misses = 0
-    for case in (*FAITHFUL, *PLANTED):
-        flag = PLANTED.get(case)
-        audits = [replicate(case, seed) for seed in range(50 if flag else 300)]
-        count = sum(flag in one.flags if flag else bool(one.flags) for one in audits)
-        is_met = count / len(audits) >= 0.9 if flag else count / len(audits) <= 0.07
-        misses += not is_met
-        print(f"{case}: {flag or 'any flag'} in {count} of {len(audits)}", "" if is_met else "MISS")
-    return int(misses > 0)
+    met = []
+    for case in FAITHFUL:
+        flagged = [bool(replicate(case, seed).flags) for seed in range(300)]
+        met.append(report(f"{case}: any flag", flagged, most=MOST_WRONG))
+    for case, flag in PLANTED.items():
+        seeds = range(200 if case == ENOUGH_GUESSES else 50)
+        found = [flag in replicate(case, seed).flags for seed in seeds]
+        met.append(report(f"{case}: {flag}", found, least=LEAST_FOUND))
+    met.append(report_few_guesses())
+    return int(not all(met))
 
 
 if __name__ == "__main__":

@@ -4,11 +4,15 @@ import re
 
 import pytest
 
-from benchmarks.fidelity_next_action import PLANTED, replicate, write_population
+from benchmarks.fidelity_next_action import ENOUGH_USERS, PLANTED, replicate, write_population
 from judgekit.errors import InputError
 from judgekit.fidelity.next_action.audit import audit_next_action
 from judgekit.fidelity.next_action.export import leaks
+from judgekit.fidelity.power import units_needed
+from judgekit.judges.local.judge import LocalJudge
+from judgekit.stats.estimate import Estimate
 from tests.support.llm_server import LLMServer, error, prompt_of
+from tests.support.tiny_models import save_causal
 
 ACTIONS = [{"action_object": text} for text in ("early walk", "我喜欢喝茶", "later secret")]
 ROW = {"qtype": "object", "history_index": 2, "question": "Next?", "answer_index": 0}
@@ -41,13 +45,51 @@ def likes_jazz(body):
     return json.dumps({"analysis": "One is music.", "memory": memory, "choice": letter})
 
 
-@pytest.mark.parametrize("case", [case for case in PLANTED if case != "guessing"])
+@pytest.mark.parametrize("case", PLANTED)
 def test_planted_failures_are_found(case):
     assert sum(PLANTED[case] in replicate(case, seed).flags for seed in range(3)) >= 2
 
 
 def test_guessing_on_few_questions_is_no_pass():
     assert "not_flagged" not in [replicate("guessing", seed).outcome for seed in range(3)]
+
+
+def test_the_benchmark_has_the_size_that_the_power_formula_gives():
+    guess = Estimate(value=0.0, standard_error=(0.25 * 0.75 / 150) ** 0.5)
+    level = 1 - 0.05 / 8
+    needed = units_needed(guess, margin=0.075, confidence_level=level, units=30, power=0.95)
+    assert needed == ENOUGH_USERS
+    assert "8 tests share" in " ".join(replicate("guessing", 0).notes)
+
+
+def two_options(users, retrievable, right):
+    """Of two options. Retrieval is right for the first users, and the simulator for the last."""
+    rows = []
+    for user in range(users):
+        answer, options = user % 2, ["jazz", "rugby"]
+        options[answer if user < retrievable else 1 - answer] = "喝茶"
+        said = answer if user >= users - right else 1 - answer
+        rows.append({"choices": options, "answer_index": answer, "prediction": said})
+    return rows
+
+
+def test_a_perfect_simulator_passes_only_once_retrieval_is_shown_to_fail(audit):
+    found = audit(two_options(20, 13, 20))
+    assert found.outcome == "inconclusive"
+    # 0.65 against 0.75: (2.926 * 0.489 / 0.1)^2 + 1.645^2 / 2 = 206.4.
+    assert "may yet solve the benchmark, which about 207 users with 207 questions" in found.finding
+    assert audit(two_options(200, 130, 200)).outcome == "not_flagged"
+
+
+def test_a_doubt_is_sized_for_the_flag_where_the_evidence_leans_that_way(audit):
+    found = audit(two_options(20, 6, 10))
+    # 0.5 against 0.55, among six tests: (3.676 * 0.513 / 0.05)^2 + 2.394^2 / 2 = 1424.8.
+    assert "not shown to beat chance, which about 1,425 users" in found.finding
+    assert any("90% power" in note for note in found.notes)
+
+
+def test_an_estimate_on_its_threshold_gets_no_number(audit):
+    assert "too close to say" in audit(two_options(20, 15, 20)).finding
 
 
 def test_a_faithful_simulator_passes():
@@ -128,6 +170,38 @@ def test_failed_calls_are_not_wrong_answers(audit):
         found = audit([{}] * 12, judge="openai/test", api_base=server.url)
     assert found.outcome == "inconclusive"
     assert "Simulator" not in values(found, "Accuracy")
+
+
+def test_a_local_model_predicts_its_likeliest_letter(audit, tmp_path, monkeypatch):
+    judge, weigh, hits = f"local/{save_causal(tmp_path / 'model')}", LocalJudge.weigh, []
+
+    async def watched(self, question):
+        chances = await weigh(self, question)
+        right = re.search(r"Option (\w):\n.*\njazz", question.prompt)[1]
+        hits.append(max(chances, key=chances.get) == right)
+        return chances
+
+    monkeypatch.setattr(LocalJudge, "weigh", watched)
+    # Random weights need many letters to put enough probability on them.
+    row = {"choices": ["jazz", *"stuvwxy"], "question": "Next?"}
+    found = audit([row] * 23 + [row | {"question": "long " * 999}], judge=judge)
+    assert 0 < sum(hits) < len(hits) == 23
+    assert values(found, "Accuracy")["Simulator"] == pytest.approx(sum(hits) / 23)
+    assert any(note.startswith("1 failed: too long") for note in found.notes)
+
+
+def test_a_local_model_with_two_favourites_predicts_nothing(audit, tmp_path, monkeypatch):
+    async def torn(self, question):
+        return {"A": 0.4, "B": 0.4, "C": 0.2}
+
+    monkeypatch.setattr(LocalJudge, "weigh", torn)
+    found = audit([{}], judge=f"local/{tmp_path}")
+    assert "1 failed: the model has two favourites" in found.notes
+
+
+def test_a_local_model_cannot_reason(audit, tmp_path):
+    with pytest.raises(InputError, match=r"writes no reasons.*--judge openai/.* --api-base"):
+        audit([{}], judge=f"local/{tmp_path}", reasoning=True)
 
 
 def test_leaks():

@@ -9,7 +9,7 @@ from judgekit.fidelity.next_action.choices import measure_choices, measure_posit
 from judgekit.fidelity.next_action.measures import FEWEST_USERS, Group
 from judgekit.fidelity.next_action.questions import Question
 from judgekit.fidelity.next_action.targets import measure_numbers, measure_yes_no
-from judgekit.stats.estimate import CONFIDENCE_LEVEL
+from judgekit.fidelity.power import POWER
 from judgekit.stats.multiplicity import bonferroni_level
 
 MOST_UNANSWERED = 0.1
@@ -27,17 +27,22 @@ def assess(
         raise InputError("No question has a prediction or choices. Fill the column `prediction`.")
     parts = [_MEASURES[group.questions[0].kind](group) for group in groups]
     parts.append(measure_positions(answered))
-    checks = [check for part in parts for check in part.checks]
-    tests = [check for check in checks if check.flag]
+    tests = [check for part in parts for check in part.checks]
     level = bonferroni_level(len(tests))
     found = [(check.flag, check.claim) for check in tests if check.flag and check.holds(level)]
     if both := sorted((trained_on or set()) & {one.user for one in questions}):
         found.append(("users_in_both_splits", f"training has these users too: {listing(both)}"))
-    # A pass needs every one of these, so they need no correction.
-    doubts = [one.claim for one in checks if not one.flag and not one.holds(CONFIDENCE_LEVEL)]
+    doubts = [doubt for part in parts for one in part.requirements if (doubt := one.doubt(level))]
     if small := [group.name for group in groups if len(group.units) < FEWEST_USERS]:
         doubts = [f"fewer than {FEWEST_USERS} users in {listing(small)}"]
     remarks = [*notes, f"{len(tests)} tests share one 5% chance of a false flag."]
+    if doubts and not (found or small):
+        remarks.append(
+            f"Numbers of users give {POWER:.0%} power if the estimates are the truth and further "
+            "users are like these. They are a rough guide."
+        )
+    if not any(group.questions[0].choices for group in groups):
+        remarks.append("No multiple-choice question was answered, so retrieval was not tried.")
     if (asked or answered) and (missing := len(questions) - len(answered)):
         gap = f"{missing} of {len(questions)} questions have no prediction"
         remarks.append(f"{gap}. They do not count as wrong.")

@@ -1,13 +1,14 @@
 """Multiple choice: accuracy and macro F1 beside three baselines, and a liking for a position."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from string import ascii_uppercase
 
 import numpy as np
 
 from judgekit.fidelity.audit import Figure, Section
 from judgekit.fidelity.next_action.baselines import by_chance, by_commonest, by_retrieval
-from judgekit.fidelity.next_action.measures import SIMULATOR, Check, Group, Measured
+from judgekit.fidelity.next_action.measures import SIMULATOR, Group, Measured
 from judgekit.fidelity.next_action.questions import Question
 from judgekit.stats.arrays import Floats
 from judgekit.stats.estimate import Estimate
@@ -37,7 +38,7 @@ def measure_choices(group: Group) -> Measured:
         {name: group.mean(own) for name, own in hits.items()},
         "The share of right answers. The retriever picks the option nearest to an earlier action.",
     )
-    return Measured(sections=[accuracy, _f1(group, picks)], checks=_checks(group, hits))
+    return replace(_tested(group, hits), sections=[accuracy, _f1(group, picks)])
 
 
 def measure_positions(questions: Sequence[Question]) -> Measured:
@@ -90,22 +91,19 @@ def _f1(group: Group, picks: dict[str, list[Floats]]) -> Section:
     return group.section("Macro F1", figures, f"The classes are the options' {meaning}.")
 
 
-def _checks(group: Group, hits: dict[str, Floats]) -> list[Check]:
+def _tested(group: Group, hits: dict[str, Floats]) -> Measured:
     chance = hits[_CHANCE]
-    solved = hits[_RETRIEVER] - chance - SOLVED * (1 - chance)
+    excess = hits[_RETRIEVER] - chance - SOLVED * (1 - chance)
     claim = "retrieval alone gets over half of the way from chance to a perfect score"
-    checks = [group.check("solved_by_retrieval", claim, solved)]
+    solved = group.check("solved_by_retrieval", claim, excess)
+    unsolved = group.requirement("retrieval may yet solve the benchmark", -excess, solved)
     if (own := hits.get(SIMULATOR)) is None:
-        return [*checks, group.check(None, "retrieval may yet solve the benchmark", -solved)]
-    shortfall = chance + NEAR_CHANCE * (1 - chance) - own
-    return [
-        *checks,
-        group.check("near_chance", "the simulator does little or no better than chance", shortfall),
-        *(
-            group.check(
-                "below_control", f"the {name.lower()} beats the simulator", hits[name] - own
-            )
-            for name in (_COMMONEST, _RETRIEVER)
-        ),
-        group.check(None, "the simulator is not shown to beat chance", own - chance),
+        return Measured(checks=[solved], requirements=[unsolved])
+    claim = "the simulator does little or no better than chance"
+    guesses = group.check("near_chance", claim, chance + NEAR_CHANCE * (1 - chance) - own)
+    skilled = group.requirement("the simulator is not shown to beat chance", own - chance, guesses)
+    beaten = [
+        group.check("below_control", f"the {name.lower()} beats the simulator", hits[name] - own)
+        for name in (_COMMONEST, _RETRIEVER)
     ]
+    return Measured(checks=[solved, guesses, *beaten], requirements=[unsolved, skilled])

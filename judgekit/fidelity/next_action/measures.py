@@ -8,11 +8,15 @@ import numpy as np
 
 from judgekit.fidelity.audit import Figure, Section
 from judgekit.fidelity.next_action.questions import Question
+from judgekit.fidelity.power import units_needed
 from judgekit.stats.arrays import Floats
+from judgekit.stats.estimate import CONFIDENCE_LEVEL
 from judgekit.stats.jackknife import Jackknifed, Units
 from judgekit.stats.means import error_floor, weighted_mean
 
 FEWEST_USERS = 10
+MOST_USERS = 100_000
+"""A forecast beyond this only says that the estimate lies on its threshold."""
 SIMULATOR = "Simulator"
 
 
@@ -21,7 +25,7 @@ class Check:
     """The claim that the mean of some values is above zero."""
 
     flag: str | None
-    """None for the evidence that a pass needs."""
+    """None for the evidence of a `Requirement`."""
     claim: str
     mean: Jackknifed
     floor: float
@@ -32,11 +36,45 @@ class Check:
         estimate = self.mean.estimate(floor=self.floor, confidence_level=confidence_level)
         return estimate.surely_above(0)
 
+    def users_needed(self, confidence_level: float) -> int | None:
+        """To show that it holds. None where the evidence so far points the other way."""
+        estimate, users = self.mean.estimate(floor=self.floor), len(self.mean.units)
+        if estimate.value is None or estimate.value <= 0:
+            return None
+        needed = units_needed(estimate, margin=0, confidence_level=confidence_level, units=users)
+        return None if needed is None else max(needed, users + 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Requirement:
+    """Evidence that a pass needs, and the flag's check that would decide the matter against it."""
+
+    evidence: Check
+    """Its claim words the doubt that stands while it does not hold."""
+    failure: Check
+
+    def doubt(self, flag_level: float) -> str | None:
+        """If it is unmet, with the data that would decide it one way or the other."""
+        # A pass needs every requirement, so they need no correction.
+        if self.evidence.holds(CONFIDENCE_LEVEL):
+            return None
+        ways = (self.evidence.users_needed(CONFIDENCE_LEVEL), self.failure.users_needed(flag_level))
+        users = min(filter(None, ways), default=None)
+        if users is None or users > MOST_USERS:
+            return f"{self.evidence.claim}, and it is too close to say what would settle that"
+        units = self.evidence.mean.units
+        questions = round(users * len(units.of_item) / len(units))
+        return (
+            f"{self.evidence.claim}, which about {users:,} users with {questions:,} questions "
+            "in all would settle"
+        )
+
 
 @dataclass(frozen=True, kw_only=True)
 class Measured:
     sections: Sequence[Section] = ()
     checks: Sequence[Check] = ()
+    requirements: Sequence[Requirement] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +105,11 @@ class Group:
         """`scale` is the size of a large value. One more of those is the least standard error."""
         mean, floor = self.mean(values), scale / len(values)
         return Check(flag=flag, claim=f"{self.name}: {claim}", mean=mean, floor=floor)
+
+    def requirement(
+        self, doubt: str, values: Floats, failure: Check, *, scale: float = 1
+    ) -> Requirement:
+        return Requirement(evidence=self.check(None, doubt, values, scale=scale), failure=failure)
 
     def of_others(self, summary: Callable[[Floats], float]) -> Floats:
         """For each question, a summary of the other users' answers. NaN if there are none."""

@@ -41,11 +41,13 @@ def measure_yes_no(group: Group) -> Measured:
         loss = surplus**2 - (rate - truth) ** 2
         boldness = surplus * (2 * chances - 1)
         checks.append(group.check("miscalibrated", "the simulator is too confident", boldness))
-    checks += [
-        group.check("below_control", "the other users' answers predict better", loss),
-        group.check(None, "the simulator is not shown to beat the other users' answers", -loss),
-    ]
-    return Measured(sections=sections, checks=checks)
+    beaten = group.check("below_control", "the other users' answers predict better", loss)
+    doubt = "the simulator is not shown to beat the other users' answers"
+    return Measured(
+        sections=sections,
+        checks=[*checks, beaten],
+        requirements=[group.requirement(doubt, -loss, beaten)],
+    )
 
 
 def measure_numbers(group: Group) -> Measured:
@@ -58,12 +60,12 @@ def measure_numbers(group: Group) -> Measured:
     }
     explanation = "The mean absolute error over the mean size of the answers. Lower is better."
     loss, scale = own - control, float(control.mean())
+    beaten = group.check("below_control", "the other users' median is nearer", loss, scale=scale)
+    doubt = "the simulator is not shown to beat the median"
     return Measured(
         sections=[group.section("Normalised MAE", figures, explanation, share=False)],
-        checks=[
-            group.check("below_control", "the other users' median is nearer", loss, scale=scale),
-            group.check(None, "the simulator is not shown to beat the median", -loss, scale=scale),
-        ],
+        checks=[beaten],
+        requirements=[group.requirement(doubt, -loss, beaten, scale=scale)],
     )
 
 
