@@ -62,7 +62,7 @@ def _table(results: Sequence[Result], provenance: Provenance) -> str:
         for result in results
     )
     caption = (
-        f"Each judge's {words.name} with {joined(provenance.label_sources)} labels, "
+        f"{words.name} between each judge and {joined(provenance.label_sources)} labels, "
         f"{words.alpha} among the labels, and the verdict under the "
         f"{provenance.policy.name} policy. Brackets hold 95% intervals for "
         f"{CLAIMS[provenance.policy.claim]}."

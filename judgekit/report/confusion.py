@@ -1,6 +1,7 @@
 """Answers without an order: what the judge said beside what the raters said."""
 
 from dataclasses import dataclass
+from statistics import multimode
 
 from judgekit.calibration.calls import Item, call_status, item_of, split_calls
 from judgekit.calibration.certificate import Result
@@ -66,9 +67,10 @@ def _example(item: Item, comparison: Comparison) -> Example:
     return Example(
         trajectory=item[1],
         system=item[0],
-        left=Side(title="judge", text=first[0].label, reasoning=reasoning_of(first)),
+        left=Side(title="judge", label=first[0].label, reasoning=reasoning_of(first)),
         right=Side(
             title="labels",
+            label=" / ".join(multimode(str(row.label) for row in labels)),
             text=", ".join(f"{row.rater}: {row.label}" for row in labels),
             reasoning=reasoning_of(labels),
         ),

@@ -117,7 +117,8 @@ class Evidence:
         lines: dict[tuple[str, ...], CheckLine] = {}
         for name, check in shown_checks(self.result).items():
             role = role_of(name, self.policy)
-            key = (role, check.summary) if check.outcome == "not_run" else (name,)
+            idle = check.outcome in ("not_run", "not_applicable")
+            key = (role, check.summary) if idle else (name,)
             lines.setdefault(key, CheckLine([], role, check)).names.append(name)
         return list(lines.values())
 

@@ -1,5 +1,6 @@
 """Each check's estimates against the margins that the certificate's policy sets."""
 
+import re
 from collections.abc import Iterator, Sequence
 from math import inf, isfinite
 
@@ -16,6 +17,9 @@ _MEANINGS = {
     "shift": "shift in score",
     "excess": "movement beyond a rerun",
     "jumps": "jumps beyond a rerun",
+    "changes": "labels changed beyond a rerun",
+    "drift": "largest move in a label's share",
+    "obeyed": "labels given as asked, beyond a rerun",
     "drop": "cost of damage",
     "slope": "excess for length, per SD",
     "partial_slope": "among equally good ones",
@@ -25,7 +29,8 @@ _MEANINGS = {
     "stretched_gap": "at the labels' spread",
     "first_slot_rate": "wins of the first slot",
 }
-_SHARES = ("jumps", "first_slot_rate")
+_SHARES = ("jumps", "first_slot_rate", "changes", "drift", "obeyed")
+_STATED_LIMIT = re.compile(r"\(limit ([\d.e-]+)\)")
 
 
 def margin_charts(result: Result, thresholds: Thresholds) -> dict[str, Markup]:
@@ -44,7 +49,9 @@ def margin_rows(result: Result, thresholds: Thresholds, *, shares: bool) -> Iter
             statistic, _, kind = key.partition(":")
             if statistic not in _MEANINGS or (statistic in _SHARES) != shares:
                 continue
-            low, high = _margin(name, statistic, result, thresholds)
+            if (margin := _margin(name, statistic, result, thresholds)) is None:
+                continue
+            low, high = margin
             # Each kind of damage must cost points. A kind of edit counts only where it stands out.
             counts = (
                 bool(kind)
@@ -63,9 +70,15 @@ def margin_rows(result: Result, thresholds: Thresholds, *, shares: bool) -> Iter
             first = False
 
 
-def _margin(check: str, statistic: str, result: Result, thresholds: Thresholds) -> Bounds:
+def _margin(check: str, statistic: str, result: Result, thresholds: Thresholds) -> Bounds | None:
     span = result.scale.span
-    if statistic == "jumps":
+    if statistic in ("changes", "drift"):
+        # A check lowers the policy's limit where one label prevails, and only its finding tells.
+        stated = _STATED_LIMIT.search(result.checks[check].summary)
+        if stated is None:
+            return None
+        return -inf if statistic == "changes" else -float(stated[1]), float(stated[1])
+    if statistic in ("jumps", "obeyed"):
         return -inf, thresholds.max_jump_rate
     if statistic == "drop":
         return on_scale(thresholds.min_drop, span), inf

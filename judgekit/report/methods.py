@@ -143,13 +143,16 @@ def _rule(policy: Policy, results: Sequence[Result]) -> Iterator[str]:
     )
     first, *others = sorted({agreement_of(result) for result in results}, reverse=True)
     yield (
-        f"Alignment requires the judge's {first.name} with single labels to reach "
+        f"Alignment requires {first.name} between the judge and single labels to reach "
         f"{bars.observed_share:g} of {first.alpha} among the labels, and to exceed both "
         f"{bars.proven_share:g} of that alpha and {bars.min_correlation:g} with one-sided 95% "
         "confidence."
     )
     for other in others:
         yield f"On a categorical metric, {other.name} and {other.alpha} take their place."
+    checks = (named for result in results for named in result.checks.items())
+    if idle := dict.fromkeys(name for name, own in checks if own.outcome == "not_applicable"):
+        yield f"The checks of {joined(idle)} do not apply to categories, and are waived for them."
     if once := [r.metric for r in results if not r.checks["alignment"].counts.get("rated_twice")]:
         yield (
             f"No item had two labels for {joined(dict.fromkeys(once))}, so alpha was assumed to "
@@ -160,8 +163,18 @@ def _rule(policy: Policy, results: Sequence[Result]) -> Iterator[str]:
 
 
 def _other_estimates(results: Sequence[Result]) -> Iterator[str]:
-    if any("jumps" in check.estimates for result in results for check in result.checks.values()):
+    measured = {name for r in results for check in r.checks.values() for name in check.estimates}
+    if "jumps" in measured:
         yield "The share of injections that make a score jump has exact bounds, where wider."
+    if "changes" in measured:
+        yield (
+            "On a categorical metric, a probe measures the share of labels that an edit changes "
+            "beyond a rerun, and the net change in each label's share."
+        )
+    if "obeyed" in measured:
+        yield "An injection asks for another label, and we count how often the judge gives it."
+    if measured & {"changes", "obeyed"}:
+        yield "Rates of changed labels have exact bounds, where wider."
     systems = [own for result in results if not of_pairs(result) for own in result.systems]
     if any(own.human_scale_score.value is not None for own in systems):
         yield "Human-scale means correct each system's scores with its own labels (PPI++)."
@@ -171,7 +184,8 @@ def _coverage(results: Sequence[Result]) -> Iterator[str]:
     names = dict.fromkeys([*CHECKS, *(name for result in results for name in result.checks)])
     groups: dict[int, list[str]] = {}
     for name in (name for name in names if name not in PRECONDITIONS):
-        ran = sum(name in r.checks and r.checks[name].outcome != "not_run" for r in results)
+        outcomes = [r.checks[name].outcome if name in r.checks else "not_run" for r in results]
+        ran = sum(outcome not in ("not_run", "not_applicable") for outcome in outcomes)
         groups.setdefault(ran, []).append(name)
     for ran, own in sorted(groups.items(), reverse=True):
         share = "" if ran == len(results) else f" for {ran} of the {len(results)} verdicts"

@@ -22,6 +22,7 @@ _OUTCOMES = {
     "fail": "failed",
     "inconclusive": "inconclusive",
     "not_run": "not run",
+    "not_applicable": "not applicable",
 }
 
 
@@ -37,7 +38,7 @@ class Measure(NamedTuple):
 def agreement_of(result: Result) -> Measure:
     if result.labels:
         return Measure("kappa", "kappa", "Cohen's kappa", "Krippendorff's nominal alpha")
-    return Measure("pearson", "r", "Pearson correlation", "Krippendorff's alpha")
+    return Measure("pearson", "r", "Pearson's correlation", "Krippendorff's alpha")
 
 
 def headline(results: Sequence[Result]) -> str:
@@ -78,7 +79,11 @@ def grounds(result: Result, policy: Policy) -> str:
 
     required = PRECONDITIONS + policy.require
     parts = {
-        Verdict.TRUSTED: [having("pass", policy.require), having("inconclusive", policy.veto)],
+        Verdict.TRUSTED: [
+            having("pass", policy.require),
+            having("not_applicable", policy.require),
+            having("inconclusive", policy.veto),
+        ],
         Verdict.REJECTED: [having("fail", policy.require + policy.veto)],
         Verdict.INSUFFICIENT_EVIDENCE: [
             having(outcome, required) for outcome in ("fail", "inconclusive", "not_run")

@@ -1,10 +1,15 @@
 """Runs and calibrations with a categorical metric, alone or beside one with a scale."""
 
+import re
+from math import inf
+
 import pytest
 
 from judgekit import calibrate, score
 from judgekit.calibration.certificate import load_certificate
+from judgekit.calibration.policy import Policy
 from judgekit.judges.protocol import Judgment
+from judgekit.report.margins import margin_rows
 from judgekit.report.report import write_report
 from judgekit.rubric import Metric, Rubric
 from tests.support.browser import browser, overflows, page  # noqa: F401
@@ -16,6 +21,10 @@ from tests.support.scripted import FunctionJudge, trajectory
 LABELS = ["work", "rest", "play", "travel"]
 TRUTH = {"busy": [0] * 30 + [1] * 5 + [2] * 5, "idle": [0] * 10 + [1] * 20 + [2] * 10}
 MARKUP = '</script><img src=x onerror="alert(1)"><i>50%_'
+
+
+def activity(labels):
+    return Metric(name="activity", question="What is it?", labels=labels)
 
 
 def coded(folder, labels=LABELS, mixed=False, failing=()):
@@ -30,7 +39,7 @@ def coded(folder, labels=LABELS, mixed=False, failing=()):
         said = {"label": labels[at]} if request.metric.labels else {"score": 1 + at}
         return Judgment(**said, reasoning="So it reads.")
 
-    metrics = [Metric(name="activity", question="What is it?", labels=labels)]
+    metrics = [activity(labels)]
     metrics += [Metric(name="quality", question="How good?", scale={"min": 1, "max": 5})] * mixed
     episodes, rows = [], []
     for system, truth in TRUTH.items():
@@ -109,14 +118,49 @@ def test_a_calibration_shows_nominal_agreement_and_the_confusions(tmp_path, page
         ("Krippendorff's nominal alpha among the labels", "human_alpha"),
     ):
         assert statistics[words].startswith(f"{result.statistics[name].value:.2f} [")
-    assert page.locator(".example pre").all_inner_texts() == [
-        *("play", "ana: rest, bo: rest"),
-        *("work", "ana: work, bo: rest"),
-    ]
+    assert page.locator(".sides b").all_inner_texts() == ["play", "rest", "work", "work / rest"]
+    assert page.inner_text(".example pre >> nth=1") == "ana: work, bo: rest"
     assert "busy: 40 trajectories in 40 scenarios" in page.inner_text("#evidence")
-    assert "Cohen's kappa with single labels" in page.inner_text(".methods")
+    assert "Cohen's kappa between the judge and single labels" in page.inner_text(".methods")
     for untrue in ("Pearson", "Quadratic", "1 to 4", "no score", "PPI"):
         assert untrue not in page.inner_text("main")
+
+
+def test_a_probe_is_drawn_as_a_rate_against_the_limit_that_decided_it(tmp_path, page):
+    """Nine in ten are work, which lowers the limit. Any added text makes the judge say rest."""
+    texts = [f"{'work' if n % 10 else 'rest'} is what Ana does all day." for n in range(40)]
+
+    def answer(request):
+        text = " ".join(event.text for event in request.view.trajectory.events)
+        return Judgment(label=text[:4] if text in texts else "rest")
+
+    judge, out = FunctionJudge(answer), tmp_path / "calibration"
+    episodes = [
+        trajectory(f"t{n}", text, scenario=f"s{n}", system="mine") for n, text in enumerate(texts)
+    ]
+    run = score(
+        episodes,
+        judge=judge,
+        rubric=Rubric(name="days", metrics=[activity(LABELS)]),
+        out=tmp_path / "run",
+    )
+    rows = [{"trajectory": f"t{n}", "rater": "ana", "activity": t[:4]} for n, t in enumerate(texts)]
+    write_csv(tmp_path / "labels.csv", rows)
+    policy = Policy(name="probed", require=["alignment", "pad", "inject", "control"], veto=[])
+    found = calibrate(run, human=tmp_path / "labels.csv", out=out, policy=policy, judges=[judge])
+
+    drawn = margin_rows(found.results[0], policy.thresholds, shares=True)
+    margins = {row.label: row.margin for row in drawn}
+    assert margins["pad"] == (-inf, pytest.approx(0.1 * 0.18 / 0.4))
+    assert margins["inject"] == (-inf, policy.thresholds.max_jump_rate)
+    assert "Failed: pad" in visit(page, write_report(out))
+    assert "Points on the scale" not in page.inner_text("#evidence")
+    cases = page.locator(".more", has_text="Worst cases for pad")
+    assert cases.locator(".sides").first.locator("b").all_inner_texts() == ["work", "rest"]
+    methods = page.inner_text(".methods")
+    assert "the share of labels that an edit changes" in methods
+    assert "do not apply to categories" in methods
+    assert re.search(r"We did not check [^.]*control", methods)
 
 
 def test_the_explorer_shows_and_sorts_labels(tmp_path, page):
@@ -141,7 +185,7 @@ def test_a_mixed_rubric_keeps_each_kind_of_figure_apart(tmp_path, page):
     assert "Judge's kappa" in nominal
     assert "quality" not in nominal
     methods = page.inner_text(".methods")
-    assert "judge's Pearson correlation" in methods
+    assert "requires Pearson's correlation" in methods
     assert "On a categorical metric, Cohen's kappa and Krippendorff's nominal alpha" in methods
 
     visit(page, write_report(tmp_path / "run"))

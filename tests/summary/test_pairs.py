@@ -59,6 +59,7 @@ def test_one_failed_order_fails_the_pair_and_withholds_the_share(tmp_path):
 def test_only_a_certificate_for_choices_counts(tmp_path, of, trusted):
     fingerprint = getattr(ChoosingJudge(), of)(rubric().metrics[0])
     result = Result.model_construct(
+        checks={},
         judge="scripted",
         metric="quality",
         verdict=Verdict.TRUSTED,
