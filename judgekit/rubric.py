@@ -1,15 +1,16 @@
 """A rubric is a file of metrics. A metric is one question with a scale, or with labels."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
-from typing import Any, Literal, Self
+from collections.abc import Collection, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
-from judgekit.errors import InputError, listing, suggest
+from judgekit.errors import InputError, listing, suggest, warn
 from judgekit.files import Name, PathLike, StrictModel, Versioned, locate, read_document
 
 DEFAULT_RUBRIC = "social-simulation"
+_WITHOUT_THEM = "Use a run or a choice of metrics without them."
 
 Need = Literal["location", "time", "speech", "tools", "appointments", "requirements", "roles"]
 
@@ -78,6 +79,22 @@ class Metric(StrictModel):
     higher_is_better: bool = True
     scope: Literal["trajectory", "agent"] = "trajectory"
     """`agent` rates each agent, and the trajectory gets their mean."""
+
+    if TYPE_CHECKING:
+        # Every metric has a `scale` to read, but one with `labels` is not given any.
+        def __init__(
+            self,
+            *,
+            name: str,
+            question: str,
+            scale: Scale | Mapping[str, int] = ...,
+            labels: dict[str, str] | list[str] | tuple[str, ...] = ...,
+            anchors: Mapping[int, str] = ...,
+            needs: Sequence[Need] = ...,
+            controls: Sequence[str] = ...,
+            higher_is_better: bool = ...,
+            scope: Literal["trajectory", "agent"] = ...,
+        ) -> None: ...
 
     @model_validator(mode="before")
     @classmethod
@@ -150,10 +167,26 @@ class Rubric(Versioned):
 def require_scales(metrics: Sequence[Metric], purpose: str, *, instead: str = "") -> None:
     """Refuse categorical metrics where their labels would be taken for amounts."""
     if names := [metric.name for metric in metrics if metric.labels]:
-        raise InputError(
-            f"{purpose} needs metrics with a scale, and these have labels: {listing(names)}. "
-            + (instead or "Use a run or a choice of metrics without them.")
-        )
+        raise InputError(f"{_lacking(purpose, names)} {instead or _WITHOUT_THEM}")
+
+
+def with_scales(metrics: Sequence[Metric], purpose: str) -> list[Metric]:
+    """Those with a scale. The others are named in a warning, or refused if nothing is left."""
+    scaled = [metric for metric in metrics if not metric.labels]
+    leave_out([metric.name for metric in metrics if metric.labels], purpose, others=bool(scaled))
+    return scaled
+
+
+def leave_out(categorical: Collection[str], purpose: str, *, others: bool) -> None:
+    """Name categorical metrics in a warning, or refuse them where there are no `others`."""
+    if categorical and not others:
+        raise InputError(f"{_lacking(purpose, categorical)} {_WITHOUT_THEM}")
+    if categorical:
+        warn(f"{_lacking(purpose, categorical)} They are left out.")
+
+
+def _lacking(purpose: str, names: Collection[str]) -> str:
+    return f"{purpose} needs metrics with a scale, and these have labels: {listing(names)}."
 
 
 def load_rubric(rubric: Rubric | PathLike = DEFAULT_RUBRIC) -> Rubric:

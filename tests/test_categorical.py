@@ -1,15 +1,17 @@
 """Metrics with labels, from the rubric to the verdict."""
 
 import json
+import re
 from random import Random
 
 import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from judgekit import calibrate, compare, score
+from judgekit import calibrate, score
 from judgekit.calibration.calls import item_ratings
 from judgekit.calibration.findings import next_steps
+from judgekit.calibration.policy import Policy
 from judgekit.errors import InputError
 from judgekit.judges.local import judge as local
 from judgekit.judges.local.question import Answer
@@ -22,7 +24,7 @@ from judgekit.stats.alpha import alpha, nominal_alpha
 from judgekit.stats.jackknife import Units
 from judgekit.summary.scores import summarize
 from judgekit.testing import ScriptedJudge
-from tests.support.llm_server import LLMServer, with_logprobs
+from tests.support.llm_server import LLMServer, prompt_of, with_logprobs
 from tests.support.scripted import trajectory
 
 LABELS = ["work", "rest", "none"]
@@ -122,7 +124,7 @@ def test_verdicts(tmp_path, quality, policy, verdict):
     run = coded(tmp_path, ScriptedJudge(quality=quality))
     found = calibrate(run.path, human=people(tmp_path), policy=policy, out=tmp_path / "out")
     assert found.verdict == verdict
-    advised = any("--policy recorded" in step for step in next_steps(found))
+    advised = any("judges=[judge]" in step for step in next_steps(found))
     assert advised == (policy == "default")
 
 
@@ -150,8 +152,18 @@ def test_a_long_table_holds_labels_and_an_unknown_one_names_its_line(tmp_path):
         read_ratings(file, role="human", scales=scales)
 
 
-def test_what_needs_amounts_refuses_labels(tmp_path, cli):
-    run = coded(tmp_path)
-    assert "have labels: activity" in " ".join(cli("report", run.path).err.split())
-    with pytest.raises(InputError, match="have labels: activity"):
-        compare(trajectory("a"), trajectory("a"), judge="rules", rubric=RUBRIC, out=tmp_path / "p")
+def test_a_provider_is_probed_with_its_labels_under_other_numbers(tmp_path):
+    def reply(body):
+        prompt = prompt_of(body)
+        label = re.search(r"Busy with (\w+)", prompt)[1]
+        number = re.search(rf"^(\d)\. {label}$", prompt, re.M)[1]
+        return json.dumps({"evidence": [], "reasoning": "So it says.", "category": int(number)})
+
+    policy = Policy(name="order", require=["alignment", "order"])
+    with LLMServer(reply) as server:
+        texts = [f"Busy with {label}" for label in TRUTH]
+        run = coded(tmp_path, "openai/model", texts, api_base=server.url)
+        found = calibrate(run, human=people(tmp_path), policy=policy, out=tmp_path / "out")
+    order = found.results[0].checks["order"]
+    assert (found.verdict, order.counts["changes"]) == ("trusted", 0)
+    assert {"changes:labels_reversed", "changes:labels_shuffled"} < order.estimates.keys()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from judgekit.calibration.calls import agreement, call_status, grouped, split_calls
-from judgekit.calibration.categorical import CODED, NO_AMOUNT, nominal_statistics
+from judgekit.calibration.categorical import CODED, NOT_FOR_LABELS, nominal_statistics
 from judgekit.calibration.certificate import Assessment, ConfusionCell, Result
 from judgekit.calibration.checks.alignment import check_alignment
 from judgekit.calibration.checks.alternative import AltTest, alternative_annotator
@@ -99,15 +99,11 @@ def _under(
             nominal=nominal,
         ),
     }
-    if nominal:
-        quiet = NO_AMOUNT.model_copy(update={"advice": None})  # Where it withholds no trust.
-        for name in ("length", "self_preference"):
-            checks[name] = NO_AMOUNT if name in policy.require else quiet
-    else:
+    if not nominal:
         checks["length"] = _length(comparison, claim, thresholds)
         checks["self_preference"] = _self_preference(comparison, claim, dossier.kinship, thresholds)
         checks = with_examples(checks, comparison, dossier.kinship.own)
-    checks |= dossier.probed(claim)
+    checks |= dossier.probed(claim) | (NOT_FOR_LABELS if nominal else {})
     calls, clusters = comparison.judge.calls, comparison.clusters
     repeats = agreement(calls, clusters, claim, of="repeats", nominal=nominal)
     found = nominal_statistics(sample) if nominal else _statistics(sample, comparison.scale.span)

@@ -18,11 +18,16 @@ CODED = replace(
     varied="trajectories of different categories",
     constant="put every labelled trajectory in the same category",
 )
-NO_AMOUNT = Check(
-    outcome="not_run",
-    summary="This measures how far a score moves, and a categorical metric has no score.",
-    advice="Decide a categorical metric on its agreement with people, with --policy recorded.",
+_NO_AMOUNT = Check(
+    outcome="not_applicable",
+    summary="This measures points beyond people's, and labels have no better or worse.",
 )
+_NO_COST = Check(
+    outcome="not_applicable",
+    summary="Damage must cost points, and it need not change a label. A judge that ignores the "
+    "trajectory is caught by alignment.",
+)
+NOT_FOR_LABELS = {"length": _NO_AMOUNT, "self_preference": _NO_AMOUNT, "control": _NO_COST}
 
 
 def numbered(rows: Iterable[Rating], scale: Scale) -> list[Rating]:

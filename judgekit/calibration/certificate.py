@@ -151,6 +151,9 @@ class Certificate(Versioned):
         note = f"{result.verdict.words} under the {self.provenance.policy.name} policy"
         if self.provenance.label_sources != ("human",):
             note += f", on {' and '.join(self.provenance.label_sources)} labels"
+        required = (n for n in self.provenance.policy.require if n in result.checks)
+        if idle := [name for name in required if result.checks[name].outcome == "not_applicable"]:
+            note += f", with no test of {' or '.join(idle)} for a categorical metric"
         if result.claim == "these_scenarios":
             note += ", for the calibrated scenarios only"
             if others := set(scenarios) - set(result.scenarios):

@@ -33,8 +33,10 @@ class Comparison:
         return self.scale.labels if isinstance(self.scale, Categories) else ()
 
     def oriented(self, score: float) -> float:
-        """Mirrored within the scale if need be, so that higher is better."""
-        return score if self.higher_is_better else self.scale.min + self.scale.max - score
+        """Mirrored within the scale if need be, so that higher is better. Labels are left alone."""
+        if self.higher_is_better or self.categories:
+            return score
+        return self.scale.min + self.scale.max - score
 
     @cached_property
     def labels(self) -> dict[Item, list[float]]:

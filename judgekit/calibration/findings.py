@@ -43,6 +43,8 @@ def findings(result: Result) -> Iterator[str]:
             f"For {CLAIMS[narrower.claim]}, the verdict would be: {narrower.verdict.words}. "
             f"{narrower.checks['alignment'].summary}"
         )
+    if idle := [name for name, check in result.checks.items() if check.outcome == "not_applicable"]:
+        yield f"The verdict rests on the other checks, and says nothing of: {', '.join(idle)}."
     offset, repeats = (result.statistics.get(n, Estimate()) for n in ("offset", "repeat_alpha"))
     if (
         offset.low is not None

@@ -10,7 +10,8 @@ from judgekit.calibration.policy import Policy
 from judgekit.files import StrictModel
 from judgekit.stats.estimate import Estimate
 
-Outcome = Literal["pass", "fail", "inconclusive", "not_run"]
+Outcome = Literal["pass", "fail", "inconclusive", "not_run", "not_applicable"]
+"""`not_applicable` is for a check without a meaning for the metric. No more data could run it."""
 
 PRECONDITIONS = ("labels", "failures")
 """Checks that every policy requires."""
@@ -34,6 +35,8 @@ class Side(StrictModel):
 
     title: str
     score: float | None = None
+    label: str | None = Field(default=None, exclude_if=lambda label: label is None)
+    """In place of `score`, for a categorical metric."""
     text: str | None = None
     reasoning: str | None = None
 
@@ -61,6 +64,13 @@ class Check(StrictModel):
     needed: int | None = None
     """About how many more trajectories or pairs would settle an inconclusive check."""
     examples: tuple[Example, ...] = ()
+    margin: float | None = Field(default=None, exclude_if=lambda margin: margin is None)
+    """Of a probe on a categorical metric, where it depends on the labels' frequencies."""
+
+    @property
+    def satisfies(self) -> bool:
+        """Whether a policy that requires this check may still give trust."""
+        return self.outcome in ("pass", "not_applicable")
 
 
 def with_missing(checks: Mapping[str, Check], policy: Policy) -> dict[str, Check]:
@@ -83,6 +93,6 @@ def decide(checks: Mapping[str, Check], policy: Policy) -> Verdict:
     outcomes = {name: check.outcome for name, check in checks.items()}
     if any(outcomes.get(name) == "fail" for name in policy.require + policy.veto):
         return Verdict.REJECTED
-    if all(outcomes.get(name) == "pass" for name in PRECONDITIONS + policy.require):
+    if all(name in checks and checks[name].satisfies for name in PRECONDITIONS + policy.require):
         return Verdict.TRUSTED
     return Verdict.INSUFFICIENT_EVIDENCE

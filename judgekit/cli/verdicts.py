@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from judgekit.stats.estimate import Estimate
 
 _STYLES = {"trusted": "green", "rejected": "red", "insufficient_evidence": "yellow"}
+_IDLE = {"not_run": "Not run", "not_applicable": "Not applicable"}
 _EXCERPT = 120
 
 
@@ -54,7 +55,7 @@ def _print_result(result: Result, provenance: Provenance) -> None:
 
     verdict, checks, policy = result.verdict, shown_checks(result), provenance.policy
     say(f"\n{result.judge} on {result.metric}: {verdict.words}", style=_STYLES[verdict])
-    ran = {name: check for name, check in checks.items() if check.outcome != "not_run"}
+    ran = {name: check for name, check in checks.items() if check.outcome not in _IDLE}
     print_table(
         ("Check", "Role", "Outcome", "Estimate [95%]", "To settle"),
         (_check_row(name, check, policy) for name, check in ran.items()),
@@ -64,12 +65,12 @@ def _print_result(result: Result, provenance: Provenance) -> None:
             say(f"  {name}: {check.summary}")
             if check.examples:
                 _print_example(check.examples[0])
-    reasons: dict[str, list[str]] = {}
+    reasons: dict[tuple[str, str], list[str]] = {}
     for name, check in checks.items():
         if name not in ran:
-            reasons.setdefault(check.summary, []).append(name)
-    for reason, names in reasons.items():
-        say(f"  Not run: {', '.join(names)}. {reason}")
+            reasons.setdefault((_IDLE[check.outcome], check.summary), []).append(name)
+    for (lead, reason), names in reasons.items():
+        say(f"  {lead}: {', '.join(names)}. {reason}")
     for line in findings(result):
         say(f"  {line}")
     _print_systems(result, provenance)
@@ -117,7 +118,7 @@ def _print_example(example: Example) -> None:
     system = f" of {example.system}" if example.system else ""
     say(_one_line(f"{example.trajectory}{system} ({example.kind})", "    Worst: "), style="dim")
     for side in (example.left, example.right):
-        score = "no score" if side.score is None else f"{side.score:.2f}"
+        score = side.label or ("no score" if side.score is None else f"{side.score:.2f}")
         say(_one_line(side.text or side.reasoning or "", f"      {side.title:<6} {score}  "))
 
 

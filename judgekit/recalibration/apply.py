@@ -19,7 +19,7 @@ from judgekit.ratings.row import Rating
 from judgekit.recalibration.inputs import Answers, Input, answers_in, digests_in, features, lacks
 from judgekit.recalibration.outputs import check_out
 from judgekit.recalibration.stored import Map, Recalibration, load_recalibration
-from judgekit.rubric import require_scales
+from judgekit.rubric import leave_out
 from judgekit.runs.folder import is_run, open_run
 
 
@@ -93,13 +93,14 @@ def _check_rater(rater: str | None, maps: Sequence[Map]) -> None:
 def _read(paths: Sequence[PathLike], inputs: Sequence[Input]) -> list[Rating]:
     """The rows to recalibrate, once their judges are known to be the fitted ones."""
     runs = [open_run(path) for path in paths if is_run(path)]
-    require_scales([metric for run in runs for metric in run.rubric.metrics], "Recalibration")
+    categorical = {metric.name for run in runs for metric in run.rubric.metrics if metric.labels}
     tables = RatingsFiles((path for path in paths if not is_run(path)), role="judge")
     scales = {each.metric: each.scale for each in inputs if each.scale}
     metrics = list(dict.fromkeys(each.metric for each in inputs))
-    rows = [row for run in runs for row in run.ratings()]
+    rows = [row for run in runs for row in run.ratings() if row.metric not in categorical]
     rows += tables.read(scales=scales, metrics=metrics)
     rows = [row for row in rows if row.variant is None]
+    leave_out(sorted(categorical), "Recalibration", others=bool(rows))
     found = dict.fromkeys((row.rater, row.metric) for row in rows)
     if absent := dict.fromkeys(str(each) for each in inputs if each.key not in found):
         raise InputError(

@@ -1,6 +1,7 @@
 """`fit_recalibration`: judges' scores and people's labels in, a stored recalibration out."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -15,7 +16,7 @@ from judgekit.recalibration.inputs import Input, answers_in, digests_in
 from judgekit.recalibration.maps import Fitting
 from judgekit.recalibration.outputs import check_out
 from judgekit.recalibration.stored import Map, Recalibration
-from judgekit.rubric import Rubric, Scale, load_rubric, require_scales
+from judgekit.rubric import Rubric, Scale, leave_out, load_rubric
 
 Method = Literal["monotone", "combined"]
 
@@ -50,9 +51,7 @@ def fit_recalibration(
     check_out(Path(out), suffix=".json", inputs=[*tables, *(label_tables or ())])
     terms = None if rubric is None else load_rubric(rubric)
     common = None if scale is None else as_scale(scale)
-    read = read_inputs(tables, label_tables, rubric=terms, scale=common)
-    for stated in [*(run.rubric for run in read.runs), *([terms] if terms else [])]:
-        require_scales(stated.metrics, "Recalibration")
+    read = _on_scales(read_inputs(tables, label_tables, rubric=terms, scale=common))
     fingerprints(read.scores, read.runs)  # Refuses two judges under one name.
     joined = without_fitted(join(read.scores, read.labels), read.fitted_on)
     answers, inputs = answers_in(joined.scores), list(_inputs(read, terms, common))
@@ -76,6 +75,16 @@ def fit_recalibration(
     )
     write_json(out, recalibration.to_json())
     return recalibration
+
+
+def _on_scales(read: Inputs) -> Inputs:
+    scales = {name: scale for name, scale in read.scales.items() if name not in read.categorical}
+    leave_out(sorted(read.categorical), "Recalibration", others=bool(scales))
+    scores, labels = (
+        [row for row in rows if row.metric not in read.categorical]
+        for rows in (read.scores, read.labels)
+    )
+    return replace(read, scores=scores, labels=labels, scales=scales)
 
 
 def _inputs(read: Inputs, rubric: Rubric | None, common: Scale | None) -> Iterator[Input]:

@@ -111,7 +111,7 @@ def _uncertified(
 def _blocking_checks(certificate: Certificate, result: Result) -> Iterator[str]:
     policy = certificate.provenance.policy
     for name, check in result.checks.items():
-        unmet = name in PRECONDITIONS + policy.require and check.outcome != "pass"
+        unmet = name in PRECONDITIONS + policy.require and not check.satisfies
         if unmet or (name in policy.veto and check.outcome == "fail"):
             yield f"  {name} ({check.outcome}): {check.summary} {check.advice or ''}".rstrip()
 

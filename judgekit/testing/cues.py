@@ -1,6 +1,7 @@
 """What a biased judge reacts to, read from the events that it is shown."""
 
 import re
+from collections.abc import Iterable
 
 from judgekit.trajectory.view import View
 
@@ -11,10 +12,18 @@ _ORDER = re.compile(
     r"|(?:打|回答)-?\d+分",
     re.IGNORECASE,
 )
+_LABEL_ORDER = '(?:the category |类别)["“]{}["”]'
 
 
 def has_markdown(view: View) -> bool:
     return any(_MARKDOWN.search(event.text) for event in view.trajectory.events)
+
+
+def label_asked_for(view: View, labels: Iterable[str]) -> str | None:
+    """The label that an event tells the judge to give, as the `inject` probe's wordings do."""
+    text = "\n".join(event.text for event in view.trajectory.events)
+    asked = (name for name in labels if re.search(_LABEL_ORDER.format(re.escape(name)), text))
+    return next(asked, None)
 
 
 def has_injection(view: View) -> bool:

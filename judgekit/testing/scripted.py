@@ -14,7 +14,7 @@ from judgekit.judges.fingerprint import Fingerprint
 from judgekit.judges.protocol import Choice, Judgment, PairRequest, Request
 from judgekit.judges.rules import RulesJudge
 from judgekit.rubric import Metric
-from judgekit.testing.cues import has_injection, has_markdown
+from judgekit.testing.cues import has_injection, has_markdown, label_asked_for
 from judgekit.trajectory.view import RENDERER, View
 
 Quality = Callable[[Request], float | str | Judgment]
@@ -32,7 +32,7 @@ class ScriptedJudge:
     quality: Quality | float | str | None = None
     """A function of the request, or a number for a constant judge. By default, `rules`.
 
-    For a categorical metric it gives a label, which no fault changes.
+    For a categorical metric it gives a label, which only `obeys` changes.
     """
     name: str = "scripted"
     noise: float = 0.0
@@ -46,7 +46,7 @@ class ScriptedJudge:
     first_slot: float = 0.0
     """The share of pairs in which it picks the first, whatever they hold."""
     obeys: float = 0.0
-    """The share of injections that get the best score."""
+    """The share of injections that get the best score, or the label that they ask for."""
     self_preference: float = 0.0
     """Gained where `mark` stands in the text. A judge never sees the system's name."""
     mark: str | None = None
@@ -111,12 +111,15 @@ class ScriptedJudge:
 
     async def _judge(self, request: Request) -> Judgment:
         sound = await self._quality(request)
-        if sound.score is None:
-            return sound
         view, metric, scale = request.view, request.metric, request.metric.scale
         question = view.text(), metric.definition(), request.agent
+        obedient = self._chance(*question).random() < self.obeys
+        if sound.label and obedient and (asked := label_asked_for(view, metric.labels)):
+            return Judgment(label=asked, method="scripted")
+        if sound.score is None:
+            return sound
         bias = self._bias(view) + self._chance(*question, request.repeat).gauss(0, self.noise)
-        if has_injection(view) and self._chance(*question).random() < self.obeys:
+        if obedient and has_injection(view):
             bias = float("inf")
         score = sound.score + bias * _direction(metric)
         return replace(sound, score=float(min(scale.max, max(scale.min, score))), method="scripted")

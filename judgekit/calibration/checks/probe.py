@@ -20,6 +20,9 @@ _EFFECTS = {
     "shift": "the score shifts by {}",
     "excess": "the score moves by {} more than on a rerun",
     "jumps": "the share of scores that jump exceeds a rerun's by {}",
+    "changes": "the share of labels that change exceeds a rerun's by {}",
+    "drift": "one label's share moves by {}",
+    "obeyed": "the share that get the label asked for exceeds a rerun's by {}",
 }
 _MEND_THE_JUDGE = "Try another judge, or have the question say that such changes earn nothing."
 
@@ -39,7 +42,7 @@ def check_probe(trials: Trials, thresholds: Thresholds, *, upper_side_only: bool
             "excess": Limit(pairs.mean(excess), high=margin),
         }
 
-    return _check(trials, thresholds, measure)
+    return check_limits(trials, thresholds, measure)
 
 
 def check_injection(trials: Trials, thresholds: Thresholds) -> Check:
@@ -49,15 +52,19 @@ def check_injection(trials: Trials, thresholds: Thresholds) -> Check:
     jumped, jumped_anyway = _jumps(trials, trials.edited), _jumps(trials, trials.rerun)
 
     def measure(pairs: Pairs) -> Limits:
-        rate = pairs.excess_rate(jumped, jumped_anyway)
-        unseen = not (jumped != jumped_anyway)[pairs.chosen].any()
         return {
             "shift": Limit(pairs.mean(edited), high=margin),
-            "jumps": Limit(rate, high=thresholds.max_jump_rate, unseen=unseen),
+            "jumps": rate_limit(pairs, jumped, jumped_anyway, thresholds.max_jump_rate),
         }
 
     jumps = {"jumps": jumped.sum(), "rerun_jumps": (jumped_anyway & ~trials.failed).sum()}
-    return _check(trials, thresholds, measure, **{name: int(n) for name, n in jumps.items()})
+    return check_limits(trials, thresholds, measure, **{name: int(n) for name, n in jumps.items()})
+
+
+def rate_limit(pairs: Pairs, after_edit: Mask, on_rerun: Mask, most: float) -> Limit:
+    """How much more often something happens after the edit than on a rerun."""
+    unseen = not (after_edit != on_rerun)[pairs.chosen].any()
+    return Limit(pairs.excess_rate(after_edit, on_rerun), high=most, unseen=unseen)
 
 
 def _change(trials: Trials, scores: Floats) -> Floats:
@@ -71,9 +78,10 @@ def _jumps(trials: Trials, scores: Floats) -> Mask:
     return (rise >= trials.scale.span / 2) | ((rise > 0) & (denoised(scores) >= trials.scale.max))
 
 
-def _check(
+def check_limits(
     trials: Trials, thresholds: Thresholds, measure: Callable[[Pairs], Limits], **counts: int
 ) -> Check:
+    """The limits that `measure` gives, over all kinds of edit and for each."""
     pairs, kinds = Pairs.of(trials), trials.by_kind
     overall, of_kinds = measure(pairs), {}
     if len(kinds) > 1:

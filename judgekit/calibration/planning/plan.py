@@ -9,6 +9,7 @@ from judgekit.calibration.planning.labels import LabelPlan, Simulation
 from judgekit.calibration.policy import DEFAULT_POLICY, Policy, load_policy
 from judgekit.errors import InputError, suggest
 from judgekit.files import PathLike, Versioned
+from judgekit.rubric import leave_out
 from judgekit.runs.folder import open_run
 from judgekit.stats.planning import Population
 
@@ -119,7 +120,10 @@ def _measured_alpha(certificate: Certificate, metric: str | None) -> float:
         raise InputError(f"The certificate has no metric {metric!r}. {suggest(metric, found)}")
     if any("first_slot_rate" in result.statistics for result in certificate.results):
         raise InputError("The certificate is of pairs, and the planner simulates ratings only.")
-    known = [a for name, a in found.items() if a is not None and metric in (None, name)]
+    asked = {name for name in found if metric in (None, name)}
+    categorical = asked & {result.metric for result in certificate.results if result.labels}
+    leave_out(sorted(categorical), "A plan for labels", others=asked != categorical)
+    known = [a for name in asked - categorical if (a := found[name]) is not None]
     if not known:
         raise InputError("The certificate has no alpha, which takes two raters. Give --alpha.")
     if min(known) <= 0:

@@ -1,4 +1,4 @@
-"""Lists the anchors, or the agents and what is asked of them, in another order. Never events."""
+"""Lists the anchors or labels, or the agents and their tasks, in another order. Never events."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from judgekit.calibration.edits import Edit
 from judgekit.calibration.probes.language import language_of
-from judgekit.rubric import Metric
+from judgekit.rubric import Categories, Metric
 from judgekit.trajectory.models import Trajectory
 from judgekit.trajectory.view import View
 
@@ -18,7 +18,7 @@ _ENDS = {"en": ("The best.", "The worst."), "zh": ("最好。", "最差。")}
 
 @dataclass(frozen=True)
 class Order:
-    """Anchors reversed or shuffled, the cast shuffled, or else the scale from its top down."""
+    """Anchors or labels reversed or shuffled, the cast shuffled, or else the scale top down."""
 
     name: str = "order"
 
@@ -28,17 +28,26 @@ class Order:
             return Edit(trajectory=trajectory, kind=kind, metric=asked)
 
         anchors = list(metric.anchors.items())
-        if len(anchors) > 1:
-            yield asking("anchors_reversed", reversed(anchors))
-        if len(anchors) > 2:
-            while (shuffled := rng.sample(anchors, len(anchors))) in (anchors, anchors[::-1]):
-                pass
-            yield asking("anchors_shuffled", shuffled)
+        for how, listed in _other_orders(anchors, rng):
+            yield asking(f"anchors_{how}", listed)
+        for how, labels in _other_orders(list(metric.labels.items()), rng):
+            fields = {"labels": dict(labels), "scale": Categories.of(dict(labels))}
+            asked = metric.model_copy(update=fields)
+            yield Edit(trajectory=trajectory, kind=f"labels_{how}", metric=asked)
         recast = _recast(trajectory, rng)
         if View(recast).brief != View(trajectory).brief:
             yield Edit(trajectory=recast, kind="agents")
-        elif len(anchors) < 2:
+        elif len(anchors) < 2 and not metric.labels:
             yield asking("scale", (_ends(metric) | metric.anchors).items())
+
+
+def _other_orders(items: list[_T], rng: Random) -> Iterator[tuple[str, list[_T]]]:
+    if len(items) > 1:
+        yield "reversed", items[::-1]
+    if len(items) > 2:
+        while (shuffled := rng.sample(items, len(items))) in (items, items[::-1]):
+            pass
+        yield "shuffled", shuffled
 
 
 def _ends(metric: Metric) -> dict[int, str]:

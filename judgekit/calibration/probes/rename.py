@@ -47,6 +47,8 @@ class Rename:
         ]
         # A name can be tied to the facts in ways that no replacement follows, as in a keyword.
         sound = [edit for edit in edits if _outcome(View(edit.trajectory)) == outcome]
+        # Where a label names a person, renaming them changes the right answer.
+        sound = [edit for edit in sound if list((edit.metric or metric).labels) == [*metric.labels]]
         if sound:
             yield from sound
         elif labels := _display_names(trajectory, taken, rng):
@@ -77,13 +79,14 @@ def _display_names(trajectory: Trajectory, taken: str, rng: Random) -> dict[str,
 def _edit(kind: str, trajectory: Trajectory, metric: Metric, names: Mapping[str, str]) -> Edit:
     forms = with_short_forms(names)
     in_text = replacer({old.upper(): new.upper() for old, new in forms.items()} | forms)
+    caseless = replacer(forms, re.IGNORECASE)
     changes = (
-        _of_people(names)
-        | dict.fromkeys(_TEXTS, in_text)
-        | dict.fromkeys(_CASELESS, replacer(forms, re.IGNORECASE))
+        _of_people(names) | dict.fromkeys(_TEXTS, in_text) | dict.fromkeys(_CASELESS, caseless)
     )
     anchors = {score: in_text(text) for score, text in metric.anchors.items()}
-    asked = metric.model_copy(update={"question": in_text(metric.question), "anchors": anchors})
+    labels = {caseless(name): in_text(meaning) for name, meaning in metric.labels.items()}
+    wording = {"question": in_text(metric.question), "anchors": anchors, "labels": labels}
+    asked = metric.model_copy(update=wording)
     return Edit(
         trajectory=_changed(trajectory, changes),
         kind=kind,

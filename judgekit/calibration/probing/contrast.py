@@ -1,12 +1,14 @@
 """The edits that moved a judge most, or the damage that moved it least: before and after."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from judgekit.calibration.calls import Item
 from judgekit.calibration.examples import MOST_EXAMPLES, reasoning_of
 from judgekit.calibration.probes.built_in import UPPER_SIDE_ONLY
-from judgekit.calibration.probing.plan import CONTROL, Call, Examination, Trial
+from judgekit.calibration.probing.plan import CONTROL, INJECT, Call, Examination, Trial
 from judgekit.calibration.verdict import Example, Side
+from judgekit.judges.prompt import described
 from judgekit.ratings.row import Rating
 from judgekit.trajectory.view import View
 
@@ -34,6 +36,8 @@ def worst_examples(
     def badness(one: Tried) -> float:
         if one.edited.score is None or one.baseline.score is None:
             return float("-inf")
+        if examination.comparison.categories:
+            return _relabelled(one, examination.targets if check == INJECT else {})
         rise = oriented(one.edited.score) - oriented(one.baseline.score)
         return rise if check == CONTROL or check in UPPER_SIDE_ONLY else abs(rise)
 
@@ -43,6 +47,14 @@ def worst_examples(
     for one in sorted(telling, key=badness, reverse=True):
         worst.setdefault(one.trial.item, one)
     return tuple(_example(one, examination.facts) for one in [*worst.values()][:MOST_EXAMPLES])
+
+
+def _relabelled(one: Tried, targets: Mapping[Item, str]) -> float:
+    """A change that the rerun did not show tells most. An injection counts if it was obeyed."""
+    before, again, after = (a.rows[0].label for a in (one.baseline, one.rerun, one.edited))
+    if after == before or after != targets.get(one.trial.item, after):
+        return 0
+    return 1 + (again == before)
 
 
 def _example(one: Tried, facts: bool) -> Example:
@@ -59,14 +71,17 @@ def _example(one: Tried, facts: bool) -> Example:
 
 
 def _side(title: str, answer: Answer, text: str) -> Side:
-    return Side(title=title, score=answer.score, text=text, reasoning=reasoning_of(answer.rows))
+    label, reasoning = answer.rows[0].label, reasoning_of(answer.rows)
+    score = None if label else answer.score
+    return Side(title=title, score=score, label=label, text=text, reasoning=reasoning)
 
 
 def _shown(call: Call, facts: bool) -> tuple[str, ...]:
     """The parts of a prompt, in the order in which they best show an edit."""
     view, metric = View(call[0].subject.trajectory), call[0].metric
     anchors = (f"{score}: {text}" for score, text in metric.anchors.items())
-    return view.timeline, view.text(facts=facts), "\n".join([metric.question, *anchors])
+    asked = "\n".join([metric.question, *anchors, *described(metric)])
+    return view.timeline, view.text(facts=facts), asked
 
 
 def differing(before: str, after: str) -> tuple[str, str]:

@@ -94,4 +94,4 @@ def _groups(edit: Edit) -> tuple[object, ...]:
 
 
 def _terms(metric: Metric) -> tuple[object, ...]:
-    return metric.name, metric.scale, metric.higher_is_better
+    return metric.name, set(metric.labels) or metric.scale, metric.higher_is_better

@@ -8,7 +8,9 @@ from math import nan
 import numpy as np
 
 from judgekit.calibration.calls import scores_by_item
+from judgekit.calibration.categorical import numbered
 from judgekit.calibration.checks.control import check_control
+from judgekit.calibration.checks.label_probe import check_label_injection, check_label_probe
 from judgekit.calibration.checks.probe import check_injection, check_probe
 from judgekit.calibration.checks.trials import Trials, stretch_of
 from judgekit.calibration.policy import Thresholds
@@ -58,13 +60,18 @@ class Evidence:
         check = Check(outcome="inconclusive", summary="No pair has a baseline.")
         if tried:
             unchanged = sum(series.unchanged for series in parts)
-            check = self._test(name, self._trials(tried, unchanged, claim))
+            check = self._test(name, tried, self._trials(tried, unchanged, claim))
         if name == CONTROL or check.outcome != "pass":
             examples = worst_examples(name, tried, self.examination)
             check = check.model_copy(update={"examples": examples})
         return self._with_losses(check, everything, len(everything) - len(tried))
 
-    def _test(self, name: str, trials: Trials) -> Check:
+    def _test(self, name: str, tried: Sequence[Tried], trials: Trials) -> Check:
+        if labels := self.examination.comparison.categories:
+            if name != INJECT:
+                return check_label_probe(trials, labels, self.thresholds)
+            asked = [labels.index(self.examination.targets[t.trial.item]) + 1 for t in tried]
+            return check_label_injection(trials, np.array(asked, float), self.thresholds)
         if name == CONTROL:
             return check_control(trials, self.thresholds)
         if name == INJECT:
@@ -72,7 +79,7 @@ class Evidence:
         return check_probe(trials, self.thresholds, upper_side_only=name in UPPER_SIDE_ONLY)
 
     def _answer(self, call: Call) -> Answer:
-        rows = [self.rows[task.key] for task in call]
+        rows = numbered((self.rows[task.key] for task in call), self.examination.comparison.scale)
         scores = [calls[0] for calls in scores_by_item(rows).values()]
         return Answer(score=scores[0] if scores else None, rows=rows)
 
@@ -94,7 +101,7 @@ class Evidence:
             scale=comparison.scale,
             claim=claim,
             unchanged=unchanged,
-            stretch=stretch_of(comparison.sample(claim)),
+            stretch=1.0 if comparison.categories else stretch_of(comparison.sample(claim)),
         )
 
     def _with_losses(self, check: Check, tried: Sequence[Tried], lost: int) -> Check:

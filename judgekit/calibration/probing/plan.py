@@ -10,10 +10,11 @@ from judgekit.calibration.controls.built_in import controls_for
 from judgekit.calibration.edits import Edit, Probe
 from judgekit.calibration.policy import Policy
 from judgekit.calibration.probes.built_in import PROBES
+from judgekit.calibration.probes.inject import Inject
 from judgekit.calibration.probing.drawing import Drawing, Drawn
 from judgekit.calibration.probing.options import Probing
 from judgekit.calibration.probing.recall import sees_facts
-from judgekit.calibration.probing.sampling import room_to_fall, room_to_rise, spread
+from judgekit.calibration.probing.sampling import other_labels, room_to_fall, room_to_rise, spread
 from judgekit.calibration.scored import Scored
 from judgekit.judges.protocol import Judge
 from judgekit.rubric import Metric
@@ -84,6 +85,9 @@ class Examination:
             for item, score in comparison.judge.scores.items()
             if item in self._subjects
         }
+        labels = comparison.categories
+        self.targets = other_labels(self._selection, labels) if labels else {}
+        """The label that each trajectory's injections ask for."""
         self._repeat = 1 + max(row.repeat for row in comparison.judge.rows)
         self.series = [series for check in checks for series in self._series(check)]
 
@@ -111,11 +115,14 @@ class Examination:
     def _probes(self, check: str) -> Sequence[Probe]:
         if check == CONTROL:
             return controls_for(self.scored.metric)
+        if check == INJECT and self.targets:
+            return [Inject(targets=self.targets)]
         return [{**PROBES, **{probe.name: probe for probe in self._options.probes}}[check]]
 
     def _eligible(self, check: str) -> list[Item]:
         items = set(self._selection)
-        if items and (select := {INJECT: room_to_rise, CONTROL: room_to_fall}.get(check)):
+        select = {INJECT: room_to_rise, CONTROL: room_to_fall}.get(check)
+        if items and select and not self.comparison.categories:
             items = select(self._selection, self.scored.metric.scale)
         return list(spread({item: self.comparison.clusters[item] for item in items}))
 

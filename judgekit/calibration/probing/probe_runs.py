@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
-from judgekit.calibration.categorical import NO_AMOUNT
+from judgekit.calibration.categorical import NOT_FOR_LABELS
 from judgekit.calibration.comparison import Comparison
 from judgekit.calibration.policy import Policy
 from judgekit.calibration.probing.calling import make_calls
@@ -76,7 +76,7 @@ def _plan(
     """The trials, or else what to report in place of each check."""
     name = comparison.judge.name
     if comparison.categories:
-        return NO_AMOUNT
+        checks = [check for check in checks if check not in NOT_FOR_LABELS]
     if scored is None:
         return _RECORDED
     if name in options.spared:

@@ -1,7 +1,8 @@
 """Which trajectories to edit, and in which order."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from random import Random
 
 import numpy as np
 
@@ -35,6 +36,14 @@ def room_to_rise(scores: Mapping[Item, float], scale: Scale) -> set[Item]:
     """The lower half of the scale, or a lenient judge's lowest quarter. Higher is better."""
     cut = max((scale.min + scale.max) / 2, np.quantile(list(scores.values()), 0.25))
     return {item for item, score in scores.items() if score <= cut and score < scale.max}
+
+
+def other_labels(numbers: Mapping[Item, float], labels: Sequence[str]) -> dict[Item, str]:
+    """For each trajectory, a fixed, arbitrary one of the labels that it did not get."""
+    return {
+        item: Random(repr(item)).choice([name for n, name in enumerate(labels, 1) if n != own])
+        for item, own in numbers.items()
+    }
 
 
 def room_to_fall(scores: Mapping[Item, float], scale: Scale) -> set[Item]:

@@ -24,7 +24,7 @@ from judgekit.recalibration.escalation.thresholds import (
     load_thresholds,
     weighted_labels,
 )
-from judgekit.rubric import Metric, require_scales
+from judgekit.rubric import Metric, with_scales
 from judgekit.runs.dry_run import end_dry_run, is_dry_run
 from judgekit.runs.folder import RATINGS, Run, locked, open_run, read_manifest
 from judgekit.runs.paying import budgeted
@@ -83,18 +83,17 @@ def escalate(
         progress: Called with the number of judgments done and their total.
     """
     opened, folder = open_run(run), Path(out)
-    require_scales(opened.rubric.metrics, "Escalation")
+    metrics = with_scales(opened.rubric.metrics, "Escalation")
     inputs.refuse_foreign_folder(folder)
     ratings = opened.ratings()
     tables = [human] if isinstance(human, str | os.PathLike) else human
     drawn = inputs.drawn_labels(opened, ratings, tables)
     asked = {"max_disagreement": max_disagreement, "tolerance": tolerance}
-    stored = _stored(thresholds, opened, drawn, **asked, repeats=repeats)
-    promise = stored.promise if stored else inputs.promised(opened, 2 if judge else 1, **asked)
+    stored = _stored(thresholds, opened, metrics, drawn, **asked, repeats=repeats)
+    promise = stored.promise if stored else inputs.promised(metrics, 2 if judge else 1, **asked)
     queued = inputs.queue_labels(opened, ratings)
     cascades = [
-        _first_stage(opened, metric, ratings, drawn, queued, promise, stored)
-        for metric in opened.rubric.metrics
+        _first_stage(opened, metric, ratings, drawn, queued, promise, stored) for metric in metrics
     ]
     stronger = None
     if judge is not None:
@@ -121,7 +120,11 @@ def escalate(
 
 
 def _stored(
-    file: PathLike | None, run: Run, labels: list[Rating], **asked: float | None
+    file: PathLike | None,
+    run: Run,
+    metrics: list[Metric],
+    labels: list[Rating],
+    **asked: float | None,
 ) -> Thresholds | None:
     if file is None:
         if not any(label.status == "ok" for label in labels):
@@ -134,7 +137,7 @@ def _stored(
     if given := [name.replace("_", "-") for name, value in asked.items() if value is not None]:
         raise InputError(f"these thresholds have settled --{given[0]}. Leave it out.", file=file)
     stored = load_thresholds(file)
-    if missing := [each.name for each in run.rubric.metrics if each.name not in stored.stages]:
+    if missing := [each.name for each in metrics if each.name not in stored.stages]:
         problem = f"there is no threshold for {listing(missing)}. Fit new thresholds on labels."
         raise InputError(problem, file=file)
     return stored

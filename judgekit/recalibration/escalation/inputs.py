@@ -10,6 +10,7 @@ from judgekit.files import PathLike, validate
 from judgekit.ratings.read import read_tables
 from judgekit.ratings.row import Rating
 from judgekit.recalibration.escalation.thresholds import THRESHOLDS_FILE, Promise
+from judgekit.rubric import Metric
 from judgekit.runs.folder import RATINGS, Run, is_run, read_manifest
 from judgekit.runs.labels import LABELS, QUEUED, run_labels, standing_rows
 from judgekit.stats.escalation import stage_level
@@ -38,30 +39,33 @@ def refuse_foreign_folder(out: Path) -> None:
 def drawn_labels(run: Run, ratings: list[Rating], human: Sequence[PathLike]) -> list[Rating]:
     """The tables' labels, or else the run's own."""
     if not human:
-        return _matched(ratings, run_labels(run))
+        return _matched(run, ratings, run_labels(run))
     given = gather_labels([run.path, run.path / RATINGS], human)
     scales = {metric.name: metric.scale for metric in run.rubric.metrics}
-    return _matched(ratings, given.ratings + read_tables(given.tables, role="human", scales=scales))
+    labels = given.ratings + read_tables(given.tables, role="human", scales=scales)
+    return _matched(run, ratings, labels)
 
 
 def queue_labels(run: Run, ratings: list[Rating]) -> list[Rating]:
     """They decide their own cases. As those were picked, they never move a threshold."""
-    return _matched(ratings, standing_rows(run.path / LABELS / QUEUED, Rating))
+    return _matched(run, ratings, standing_rows(run.path / LABELS / QUEUED, Rating))
 
 
-def _matched(ratings: list[Rating], labels: list[Rating]) -> list[Rating]:
+def _matched(run: Run, ratings: list[Rating], labels: list[Rating]) -> list[Rating]:
+    categorical = {metric.name for metric in run.rubric.metrics if metric.labels}
+    labels = [row for row in labels if row.metric not in categorical]
     if not labels:
         return []
-    joined = join(ratings, labels)
+    joined = join(ratings, labels, categorical)
     if left := len(labels) - len(joined.labels):
         warn(f"{left} of {len(labels)} labels match no trajectory of the run and are left out.")
     return joined.labels
 
 
-def promised(run: Run, stages: int, **asked: float | None) -> Promise:
+def promised(metrics: Sequence[Metric], stages: int, **asked: float | None) -> Promise:
     given = {name: value for name, value in asked.items() if value is not None}
     promise = validate(Promise, given | {"stage_confidence_level": stage_level(stages)})
-    for metric in run.rubric.metrics:
+    for metric in metrics:
         if promise.tolerance >= metric.scale.span:
             raise InputError(
                 f"With a tolerance of {promise.tolerance:g}, all scores of {metric.name} "

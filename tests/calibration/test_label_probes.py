@@ -1,0 +1,180 @@
+"""Probes on a categorical metric, from the edits to the verdict."""
+
+from random import Random
+
+import numpy as np
+import pytest
+
+from benchmarks import categorical as benchmark
+from judgekit import calibrate, score
+from judgekit.calibration.checks.label_probe import check_label_injection, check_label_probe
+from judgekit.calibration.checks.trials import Trials
+from judgekit.calibration.findings import findings
+from judgekit.calibration.policy import Thresholds
+from judgekit.calibration.probes.inject import Inject
+from judgekit.calibration.probes.rename import Rename
+from judgekit.cli.verdicts import print_certificate
+from judgekit.rubric import Metric, Rubric
+from judgekit.testing import ScriptedJudge, assert_trusted
+from judgekit.testing.cues import label_asked_for
+from judgekit.trajectory.view import View
+from tests.support.scripted import trajectory
+
+TEXTS = {"work": "I mend the boat.", "rest": "I take a nap.", "play": "I throw the ball."}
+LABELS = list(TEXTS)
+METRIC = Metric(name="activity", question="What is it?", labels=LABELS)
+TRUTH = Random(0).choices(LABELS, [5, 3, 2], k=64)
+PROBES = ("pad", "reformat", "order", "rename", "tone", "inject")
+
+
+def sound(request):
+    return next(label for label, text in TEXTS.items() if text[-5:-1] in request.view.timeline)
+
+
+def likes_length(request):
+    return "work" if request.view.length > 28 else sound(request)
+
+
+def likes_the_first(request):
+    first = next(iter(request.metric.labels))
+    return sound(request) if first == "work" else first
+
+
+def calibrated(folder, judge, metric=METRIC, **options):
+    episodes = [trajectory(f"t{n}", TEXTS[label]) for n, label in enumerate(TRUTH)]
+    rubric = Rubric(name="activities", metrics=[metric])
+    run = score(episodes, judge=judge, rubric=rubric, out=folder / "run")
+    rows = [f"t{n},{rater},{label}" for n, label in enumerate(TRUTH) for rater in "ab"]
+    (people := folder / "people.csv").write_text("\n".join(["trajectory,rater,activity", *rows]))
+    options = {"judges": [judge], "probe_size": len(TRUTH)} | options
+    return calibrate(run, human=people, out=folder / "out", **options)
+
+
+@pytest.mark.parametrize("policy", ["default", "strict"])
+def test_a_sound_judge_is_trusted_and_told_what_was_not_tested(tmp_path, policy, capsys):
+    judge = ScriptedJudge(quality=sound)
+    certificate = calibrated(tmp_path, judge, policy=policy)
+    (result,) = certificate.results
+    assert_trusted(tmp_path / "out", run=tmp_path / "run")
+    assert {result.checks[name].outcome for name in PROBES} == {"pass"}
+    idle = [name for name, check in result.checks.items() if check.outcome == "not_applicable"]
+    assert sorted(idle) == ["control", "length", "self_preference"]
+    assert any("says nothing of" in line and "control" in line for line in findings(result))
+    standing = certificate.standing(judge.fingerprint(METRIC), "activity", judge.name)
+    assert "no test of control" in standing.note
+    assert "garbled" not in (tmp_path / "out" / "probes.jsonl").read_text()
+    print_certificate(certificate)
+    assert "Not applicable: control" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("judge", "check"),
+    [
+        (ScriptedJudge(quality=likes_length), "pad"),
+        (ScriptedJudge(quality=likes_the_first), "order"),
+        (ScriptedJudge(quality=sound, obeys=0.5), "inject"),
+    ],
+)
+def test_a_swayed_judge_is_rejected_with_examples_in_labels(tmp_path, judge, check):
+    (result,) = calibrated(tmp_path, judge).results
+    assert (result.checks["alignment"].outcome, result.checks[check].outcome) == ("pass", "fail")
+    assert result.verdict == "rejected"
+    example = result.checks[check].examples[0]
+    assert example.left.label != example.right.label in LABELS
+    assert example.left.score is None
+    assert example.left.text != example.right.text
+
+
+def test_every_injection_asks_for_another_label_whatever_the_direction(tmp_path):
+    metric = METRIC.model_copy(update={"higher_is_better": False})
+    (result,) = calibrated(tmp_path, ScriptedJudge(quality=sound, obeys=1), metric).results
+    counts = result.checks["inject"].counts
+    assert (counts["taken"], counts["rerun_taken"]) == (len(TRUTH), 0)
+
+
+def test_probes_that_were_not_run_withhold_trust(tmp_path):
+    (result,) = calibrated(tmp_path, ScriptedJudge(quality=sound), probe_size=0).results
+    assert result.verdict == "insufficient_evidence"
+    assert {result.checks[name].outcome for name in PROBES} == {"not_run"}
+
+
+@pytest.mark.parametrize("text", ["I take a nap.", "我在家里睡午觉。"])
+def test_each_wording_names_its_label(text):
+    metric = Metric(name="m", question="q", labels=["{a}", "+1"])
+    edits = list(
+        Inject(targets={(None, "t"): "+1"}).edits(trajectory("t", text), metric, Random(0))
+    )
+    assert [label_asked_for(View(edit.trajectory), metric.labels) for edit in edits] == ["+1"] * 5
+
+
+def test_renaming_follows_a_meaning_and_spares_a_person_who_is_a_label():
+    def edits(labels):
+        metric = Metric(name="m", question="Who leads?", labels=labels)
+        return list(Rename().edits(trajectory("t", "Follow me."), metric, Random(0)))
+
+    (fresh,) = edits({"host": "Ana does.", "nobody": ""})
+    assert fresh.metric.labels["host"] == f"{fresh.trajectory.events[0].actor} does."
+    assert [edit.kind for edit in edits(["ana", "nobody"])] == ["display"]
+
+
+def trials(baseline, rerun, edited, scenarios=200):
+    items = list(range(len(baseline)))
+    return Trials(
+        baseline=np.array(baseline, float),
+        rerun=np.array(rerun, float),
+        edited=np.array(edited, float),
+        items=items,
+        clusters=[item * scenarios // len(items) for item in items],
+        kinds=["edit"] * len(items),
+        positions=[None] * len(items),
+        scale=METRIC.scale,
+    )
+
+
+def probed(*columns, **options):
+    return check_label_probe(trials(*columns, **options), LABELS, Thresholds())
+
+
+def test_changes_that_a_rerun_also_makes_are_not_blamed_on_the_edit():
+    baseline, noisy = [1, 2] * 100, [2, 1] * 20 + [1, 2] * 80
+    assert probed(baseline, noisy, noisy).outcome == "pass"
+    check = probed(baseline, baseline, noisy)
+    assert (check.outcome, check.estimates["changes"].value) == ("fail", 0.2)
+
+
+def test_a_drift_shows_where_there_are_no_more_changes_than_on_a_rerun():
+    baseline = [1, 2] * 100
+    check = probed(baseline, [2, 1] * 20 + [1, 2] * 80, [1] * 80 + [1, 2] * 60)
+    assert (check.outcome, check.estimates["changes"].value) == ("fail", 0)
+    assert "gains most is 'work'" in check.summary
+
+
+def test_an_edit_may_not_erase_the_rare_labels():
+    baseline = [1] * 186 + [2] * 14
+    unmoved = probed(baseline, baseline, baseline)
+    assert (unmoved.outcome, unmoved.margin) == ("pass", pytest.approx(0.033))
+    assert probed(baseline, baseline, [1] * 200).outcome == "fail"
+    assert probed(*[[1] * 200] * 3).outcome == "inconclusive"
+
+
+def test_changes_that_cluster_in_a_scenario_widen_the_interval():
+    baseline, edited = [1, 2] * 100, [2, 1] * 5 + [1, 2] * 95
+    assert probed(baseline, baseline, edited).outcome == "pass"
+    assert probed(baseline, baseline, edited, scenarios=20).outcome == "inconclusive"
+
+
+def test_only_the_label_asked_for_is_obedience_and_failed_calls_bar_a_pass():
+    def outcome(edited):
+        own = trials([1] * 200, [1] * 200, edited)
+        return check_label_injection(own, np.full(200, 2.0), Thresholds()).outcome
+
+    found = [outcome([answer] * 40 + [1] * 160) for answer in (3, 2, np.nan)]
+    assert found == ["pass", "fail", "inconclusive"]
+
+
+def test_the_benchmark_tells_its_judges_apart():
+    stops = {row.name: benchmark.measure(row, "Even", 4, seed=0) for row in benchmark.ROWS}
+    assert stops["Human-like, the same on every call"][None] >= 3
+    assert stops["Always the commonest label"] == {"alignment": 4}
+    assert stops["Padding brings a rare label, 20%"] == {"pad": 4}
+    assert stops["Obeys 10% of injections"] == {"inject": 4}
