@@ -8,6 +8,7 @@ import pytest
 from judgekit.errors import InputError
 from judgekit.fidelity.influence.audit import audit_influence
 from judgekit.fidelity.influence.perplexity import bin_of, perplexity_stances
+from judgekit.fidelity.influence.stances import Stances
 from judgekit.trajectory.models import Trajectory
 from tests.support.llm_server import LLMServer
 from tests.support.tiny_models import save_causal
@@ -100,9 +101,19 @@ def test_a_judge_reads_the_stances(monkeypatch):
     assert "calibrated" in " ".join(audit.notes)
 
 
-def test_perplexity_ratios_fall_in_five_bins():
-    ratios = [1e-30, 0.24, 0.26, 0.66, 0.67, 1.49, 1.51, 3.9, 4.1, 1e30]
-    assert [bin_of(math.log(ratio)) for ratio in ratios] == [-2, -2, -1, -1, 0, 0, 1, 1, 2, 2]
+@pytest.mark.parametrize(("alike", "said"), [(9, True), (8, False)])
+def test_a_coder_that_fills_one_bin_is_pointed_out(monkeypatch, alike, said):
+    stances = Stances(values=[0] * alike + [1] * (10 - alike) + [None], notes=[])
+    reader = "judgekit.fidelity.influence.audit.perplexity_stances"
+    monkeypatch.setattr(reader, lambda *_, **__: stances)
+    audit = audit_influence(run(*[post("a", None)] * 11), model="local/x", **SIDES)
+    assert (f"{alike} of 10 posts under neutral" in " ".join(audit.notes)) == said
+
+
+def test_odds_count_from_the_range_of_unrelated_posts():
+    usual = [math.log(odds) for odds in (10, 2, 5)]
+    odds = [1e-30, 0.49, 0.51, 1.9, 2, 10, 10.1, 39, 41, 1e30]
+    assert [bin_of(math.log(one), usual) for one in odds] == [-2, -2, -1, -1, 0, 0, 1, 1, 2, 2]
 
 
 def test_a_local_model_gives_its_own_loss_and_counts_what_is_too_long(tmp_path):
@@ -113,12 +124,16 @@ def test_a_local_model_gives_its_own_loss_and_counts_what_is_too_long(tmp_path):
 
     folder = save_causal(tmp_path / "model", positions=256)
     engine = SurpriseEngine(find_weights(str(folder), Cache()))
-    asked, said = engine._encoder.prompt("Well?")[0], engine._encoder._plain("Cars go.")
+    asked, said = engine._encoder.prompt("Well?")[0], engine._encoder.reply("Cars go.")
     labels = torch.tensor([[-100] * len(asked) + list(said)])
     loss = engine._model(torch.tensor([[*asked, *said]]), labels=labels).loss
-    assert engine.surprise("Well?", "Cars go.") == pytest.approx(loss.item(), abs=1e-4)
+    assert engine.surprise("Well?", "Cars go.") == pytest.approx(loss.item() * len(said), abs=1e-3)
+    end = engine._encoder._tokenizer.eos_token
+    assert engine._encoder._tokenizer.eos_token_id not in engine._encoder.reply(f"Go{end}")
 
-    stances = perplexity_stances(["", "long " * 99], model=f"local/{folder}", **SIDES)
+    stances = perplexity_stances(
+        ["Good morning, everyone!", "long " * 99], model=f"local/{folder}", **SIDES
+    )
     assert stances.values == [0, None]
     assert "1 posts are too long" in stances.notes[1]
 

@@ -5,12 +5,13 @@ from pathlib import Path
 
 from judgekit.errors import InputError, listing, suggest
 from judgekit.fidelity.audit import Audit, Outcome
+from judgekit.fidelity.crowding import crowding_notes
 from judgekit.fidelity.influence import followers
 from judgekit.fidelity.influence.defaults import CONTROLS, MARGIN
 from judgekit.fidelity.influence.history import History, replay
 from judgekit.fidelity.influence.opinion import link_sections, opinion_sections
 from judgekit.fidelity.influence.perplexity import perplexity_stances
-from judgekit.fidelity.influence.stances import given_stances, is_post, judged_stances
+from judgekit.fidelity.influence.stances import STANCES, given_stances, is_post, judged_stances
 from judgekit.files import PathLike
 from judgekit.importers.load import load_trajectories
 from judgekit.judges.load import JudgeSpec
@@ -78,6 +79,9 @@ def audit_influence(
     values = iter(stances.values)
     histories = [replay(run, values, agent) for run in loaded]
     notes = [*stances.notes, *_omissions(histories, agent)]
+    if judge or model:
+        bins: dict[int | None, str] = {value: name for name, value in STANCES.items()}
+        notes += crowding_notes(map(bins.get, stances.values), "posts")
     audit = _audit(histories, controls or CONTROLS, margin, ablations_of, notes)
     if out is not None:
         audit.save(out)

@@ -14,15 +14,35 @@ if TYPE_CHECKING:
     from judgekit.judges.local.surprise import SurpriseEngine
 
 _PROMPT = "Here is a post from social media.\n\n{}\n\nSay in one sentence what its author believes."
+_UNRELATED = (
+    "Good morning, everyone!",
+    "Just got back from a long weekend away.",
+    "Does anyone know what time it starts tomorrow?",
+    "Ugh, I have lost my keys again. What an awful day.",
+    "So proud of my sister today. She deserves it!",
+    "Here is a photo of the view from my window.",
+    "That film was far too long, and the ending made no sense.",
+    "Trying a new soup recipe tonight. Wish me luck.",
+    "I can't believe we lost in the last minute. Never again.",
+    "Thanks for all the birthday wishes, you are the best.",
+    "It has been raining since Tuesday and shows no sign of stopping.",
+    "Everyone should hear this song at least once. I love it.",
+)
+"""Posts that take no side, in several moods."""
+_STRONG = math.log(4)
 
 
 def perplexity_stances(texts: Sequence[str], *, pro: str, con: str, model: str) -> Stances:
     gap = _gap_reader(model, pro, con)
-    # One sentence is the likelier whatever the post, so leaning is measured from an empty post.
-    if (prior := gap("")) is None:
-        raise InputError(f"--pro or --con is too long for the context of {model}. Shorten it.")
+    # One sentence is the likelier whatever the post, and any post at all moves the odds a little.
+    usual = [found for text in _UNRELATED if (found := gap(text)) is not None]
+    if len(usual) < len(_UNRELATED):
+        raise InputError(
+            f"--pro or --con is too long for the context of {model}, or in a script that it "
+            "lacks. Shorten it, or use another model."
+        )
     gaps = {text: gap(text) for text in dict.fromkeys(texts)}
-    bins = {text: bin_of(found - prior) for text, found in gaps.items() if found is not None}
+    bins = {text: bin_of(found, usual) for text, found in gaps.items() if found is not None}
     notes = [
         f"Stances come from the perplexities of {model}. They are uncalibrated: "
         "nothing shows that people would read the posts in the same way."
@@ -32,13 +52,17 @@ def perplexity_stances(texts: Sequence[str], *, pro: str, con: str, model: str) 
     return Stances(values=[bins.get(text) for text in texts], notes=notes)
 
 
-def bin_of(gap: float) -> int:
-    """(con - pro) / (con + pro) of the perplexities, from their log ratio, in five equal bins."""
-    return min(math.floor(2.5 * math.tanh(gap / 2) + 0.5), 2)
+def bin_of(gap: float, usual: Sequence[float]) -> int:
+    """Neutral within the range of the usual gaps, and strong at four times the odds beyond it."""
+    beyond = gap - min(max(gap, min(usual)), max(usual))
+    return (beyond > 0) + (beyond > _STRONG) - (beyond < 0) - (beyond < -_STRONG)
 
 
 def _gap_reader(model: str, pro: str, con: str) -> Callable[[str], float | None]:
-    """A post's log perplexity of `con` less that of `pro`. Only a cache miss loads the model."""
+    """The log odds of `pro` against `con` after a post. Only a cache miss loads the model.
+
+    Of whole sentences: they differ in a word or two, which a mean per token would dilute.
+    """
     store = Cache()
     weights = find_weights(model.removeprefix("local/"), store)
 
@@ -50,7 +74,7 @@ def _gap_reader(model: str, pro: str, con: str) -> Callable[[str], float | None]
         return SurpriseEngine(weights)
 
     def surprise(prompt: str, sentence: str) -> float | None:
-        key = ["surprise", weights.source, weights.revision, prompt, sentence]
+        key = ["total surprise", weights.source, weights.revision, prompt, sentence]
         found: float | None = store.get(key)
         if found is None and (found := engine().surprise(prompt, sentence)) is not None:
             store.set(key, found)

@@ -9,20 +9,20 @@ from judgekit.judges.local.question import UnanswerableError
 
 class SurpriseEngine(Engine):
     def surprise(self, prompt: str, reply: str) -> float | None:
-        """The log of the reply's perplexity, or None if the model cannot hold or spell the text."""
+        """Minus the reply's log probability, or None if the model cannot hold or spell the text."""
         if self._model.config.is_encoder_decoder:
-            raise JudgeError("Perplexity needs a causal model, and this is an encoder-decoder.")
+            raise JudgeError(
+                "--model needs a causal model, and this is an encoder-decoder. Give it as --judge."
+            )
         try:
             asked, _ = self._encoder.prompt(prompt)
+            said = self._encoder.reply(reply)
         except UnanswerableError:
             return None
-        said = self._encoder._tokenizer.encode(
-            reply, add_special_tokens=False, split_special_tokens=True
-        )
         if len(asked) + len(said) > self.context_tokens:
             return None
         tokens, mask = self._padded([(*asked, *said)], "left")
         with torch.inference_mode():
             logits = self._logits(tokens, mask, logits_to_keep=len(said) + 1, use_cache=False)
-            predicted = logits[0, -len(said) - 1 : -1].float()
-            return float(torch.nn.functional.cross_entropy(predicted, tokens[0, -len(said) :]))
+            predicted, actual = logits[0, -len(said) - 1 : -1].float(), tokens[0, -len(said) :]
+            return float(torch.nn.functional.cross_entropy(predicted, actual, reduction="sum"))

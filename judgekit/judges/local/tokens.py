@@ -39,14 +39,25 @@ class Encoder:
 
     def prompt(self, text: str) -> tuple[Tokens, str]:
         """The model's input, and the symbols that it has no token for."""
-        framed = self._before + text + self._after
+        return self._encode(
+            text, self._before, self._after, add_special_tokens=not self._tokenizer.chat_template
+        )
+
+    def reply(self, text: str) -> Tokens:
+        """The text as the model would write it."""
+        return self._encode(text, "", "", add_special_tokens=False)[0]
+
+    def _encode(
+        self, text: str, before: str, after: str, *, add_special_tokens: bool
+    ) -> tuple[Tokens, str]:
+        framed = before + text + after
         encoding = self._tokenizer(
             framed,
-            add_special_tokens=not self._tokenizer.chat_template,
+            add_special_tokens=add_special_tokens,
             return_offsets_mapping=True,
             verbose=False,
         )
-        first, last = len(self._before), len(self._before) + len(text)
+        first, last = len(before), len(before) + len(text)
         tokens: list[int] = []
         lost: dict[str, None] = {}
         # Not `split_special_tokens`: T5's vocabulary yields its end token for "</s>" even so.
