@@ -78,6 +78,8 @@ def test_divergences_match_scipy():
         ({"sleeping": 65, "working": 35}, "flagged"),
         ({"sleeping": 50, "working": 32, "filing": 18}, "inconclusive"),
         ({"sleeping": 30, "working": 30, "filing": 40}, "inconclusive"),
+        ({"sleeping": 47, "working": 47, "filing": 6}, "inconclusive"),
+        ({"sleeping": 48, "working": 48, "filing": 4}, "not_flagged"),
         ({"filing": 100}, "inconclusive"),
         ({"sleeping": 90, "working": 10, "users": 9}, "inconclusive"),
     ],
@@ -166,3 +168,28 @@ def test_the_stanford_run_gets_its_shares(public_data):
     assert max(found, key=lambda name: found[name].estimate.value) == "sleep, simulated"
     assert found["sleep, simulated"].counts["users"] == 3
     assert 0 < found["uncoded, simulated"].estimate.value < 0.2
+
+
+def test_a_pass_says_what_uncoded_time_could_hide(tmp_path):
+    simulated = diary(tmp_path / "a.csv", sleeping=50, working=50)
+    reference = diary(tmp_path / "b.csv", sleeping=48, working=48, filing=4)
+    assert "could add about 4.0" in audit_time_use(simulated, reference=reference).finding
+
+
+def test_the_chinese_run_cannot_pass_even_against_itself(public_data):
+    run = public_data / "trajectories/generative_agents_cn/book-party-extended"
+    audit = audit_time_use(run, reference=run)
+    assert audit.outcome == "inconclusive"
+    assert "Uncoded time" in audit.finding
+
+
+def test_chinese_synonyms_are_coded_as_their_english_is():
+    english = ["napping", "showering", "giving a lecture", "tidying up", "talking", "driving"]
+    chinese = ["打个盹后补觉", "正在淋浴", "给学生讲课", "收拾屋子", "与邻居交谈", "驾车进城"]
+    book = load_codebook("activities")
+    assert book.by_keywords(chinese) == book.by_keywords(english) == list(book.categories)
+
+
+def test_a_coder_that_gives_one_category_is_pointed_out(tmp_path):
+    naps = diary(tmp_path / "a.csv", **{f"nap {number}": 5 for number in range(10)})
+    assert "10 of 10 distinct activities under sleep" in audit_time_use(naps).notes[-1]

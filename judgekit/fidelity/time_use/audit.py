@@ -9,6 +9,7 @@ from judgekit.calibration.certificate import Certificate
 from judgekit.errors import InputError
 from judgekit.fidelity.audit import Audit
 from judgekit.fidelity.coding import Coding, code_texts
+from judgekit.fidelity.crowding import crowding_notes
 from judgekit.fidelity.time_use.codebook import DEFAULT_CODEBOOK, UNCODED, Codebook, load_codebook
 from judgekit.fidelity.time_use.comparison import compare
 from judgekit.fidelity.time_use.diary import Diary, read_diary
@@ -69,7 +70,7 @@ def audit_time_use(
 
     labels = dict(zip(texts, coding.labels, strict=True))
     samples = {side: _sample(diary, labels, categories) for side, diary in diaries.items()}
-    notes += coding.notes
+    notes += [*coding.notes, *crowding_notes(coding.labels, "distinct activities")]
     audit = compare(samples["simulator"], samples.get("reference"), categories, notes)
     if out is not None:
         audit.save(out)

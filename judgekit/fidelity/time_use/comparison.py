@@ -13,7 +13,8 @@ from judgekit.stats.estimate import Estimate
 from judgekit.stats.multiplicity import bonferroni_level
 
 LEAST_USERS = 10
-MOST_UNCODED = 0.2
+MOST_UNCODED = 0.05
+"""72 minutes of a day, all of which could belong to one category."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -123,11 +124,12 @@ def _verdict(simulated: Sample, reference: Sample, gaps: Sequence[_Gap]) -> dict
             "of the reference's, could make or hide a gap. Add keywords, or code with a judge."
         )
     widest = max(abs(end or 0) for gap in gaps for end in (gap.estimate.low, gap.estimate.high))
+    hidden = f", and uncoded time could add about {100 * uncoded:.1f}" if uncoded else ""
     return {
         "outcome": "not_flagged",
         "finding": (
             "No category's share of coded time differs from the reference's beyond chance. "
-            f"A gap of up to {100 * widest:.1f} percentage points remains possible."
+            f"A gap of up to {100 * widest:.1f} percentage points remains possible{hidden}."
         ),
     }
 
