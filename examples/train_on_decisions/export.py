@@ -6,8 +6,8 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from judgekit.errors import InputError
-from judgekit.files import StrictModel, Versioned, json_lines, read_text, validate
+from judgekit.errors import InputError, listing
+from judgekit.files import StrictModel, Versioned, json_lines, parse_json, read_text, validate
 from judgekit.labelling.decisions.export import ARMS
 
 Messages = list[dict[str, str]]
@@ -38,6 +38,13 @@ class HeldOut(Versioned):
         return self
 
 
+class Manifest(Versioned):
+    model: str
+    examples: int
+    users: list[str]
+    left_out: dict[str, int]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Arm:
     sft: list[dict]
@@ -55,8 +62,36 @@ def read_export(folder: Path) -> tuple[dict[str, Arm], list[HeldOut]]:
     return arms, _read(HeldOut, folder / "held_out.jsonl")
 
 
-def _read(model: type[StrictModel], path: Path) -> list:
+def holds_rationales(folder: Path) -> bool:
+    """`fidelity next-action --sft` writes one SFT set, where decisions have one in each arm."""
+    return (folder / "sft.jsonl").exists()
+
+
+def read_rationales(folder: Path, held_out: Path | None) -> dict[str, list[dict]]:
+    """The rows of `training`, and of `held out` if there is such an export."""
+    folders = {"training": folder} | ({"held out": held_out} if held_out else {})
+    fix = "Its manifest.json says why the rationales were left out."
+    sets = {
+        name: [row.model_dump() for row in _read(Example, own / "sft.jsonl", fix)]
+        for name, own in folders.items()
+    }
+    if held_out and (both := sorted(_users(folder) & _users(held_out))):
+        problem = f"training has these users too: {listing(both)}. Hold out other users."
+        raise InputError(problem, file=held_out)
+    return sets
+
+
+def _users(folder: Path) -> set[str]:
+    path = folder / "manifest.json"
+    return set(validate(Manifest, parse_json(read_text(path), file=path), file=path).users)
+
+
+def _read(
+    model: type[StrictModel],
+    path: Path,
+    fix: str = "Export two or more scenarios, with some held out.",
+) -> list:
     lines = json_lines(read_text(path), file=path)
     if rows := [validate(model, data, file=path, line=line) for line, data in lines]:
         return rows
-    raise InputError("is empty. Export two or more scenarios, with some held out.", file=path)
+    raise InputError(f"is empty. {fix}", file=path)

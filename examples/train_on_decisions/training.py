@@ -1,17 +1,17 @@
 """SFT, then DPO, with TRL; and the log-probabilities that a model gives to candidates."""
 
-from dataclasses import dataclass
+from statistics import fmean
 from tempfile import TemporaryDirectory
 
 import torch
 from datasets import Dataset, disable_progress_bars
+from recipe import DPO_BATCH, SFT_BATCH, Recipe
 from transformers import AutoModelForCausalLM, AutoTokenizer, PrinterCallback
 from transformers.utils import logging
 from trl import DPOConfig, DPOTrainer, SFTConfig, SFTTrainer
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 REVISION = "12fd25f77366fa6b3b4b768ec3050bf629380bac"
-SFT_BATCH, DPO_BATCH = 8, 4
 # The model's own template, less its default system message, which would nearly double short rows.
 CHAT_TEMPLATE = (
     "{% for m in messages %}"
@@ -22,16 +22,6 @@ CHAT_TEMPLATE = (
 
 disable_progress_bars()
 logging.disable_progress_bar()
-
-
-@dataclass(frozen=True, kw_only=True)
-class Recipe:
-    """The same for every arm, so that they differ in their data alone."""
-
-    sft_steps: int
-    dpo_steps: int
-    layers: int
-    seed: int
 
 
 class Policy:
@@ -45,6 +35,7 @@ class Policy:
         )
 
     def train(self, sft: list[dict], dpo: list[dict], recipe: Recipe) -> None:
+        """Without pairs, SFT alone."""
         self.model.requires_grad_(False)
         self.model.model.layers[-recipe.layers :].requires_grad_(True)
         with TemporaryDirectory() as scratch:
@@ -67,6 +58,8 @@ class Policy:
                 **shared,
             )
             self._fit(SFTTrainer, sft_config, sft)
+            if not dpo:
+                return
             dpo_config = DPOConfig(
                 max_steps=recipe.dpo_steps,
                 per_device_train_batch_size=DPO_BATCH,
@@ -86,6 +79,12 @@ class Policy:
         )
         trainer.remove_callback(PrinterCallback)
         trainer.train()
+
+    def loss(self, rows: list[dict]) -> float:
+        """The completions' negative log-probability per token. Rows weigh equally."""
+        return -fmean(
+            self.scores(row["prompt"], [row["completion"][0]["content"]])[0] for row in rows
+        )
 
     @torch.inference_mode()
     def scores(self, prompt: list[dict], candidates: list[str]) -> list[float]:

@@ -1,9 +1,16 @@
 """The example's data. Its training takes minutes, so no test runs that."""
 
+import json
 import runpy
 from pathlib import Path
 
+import pytest
+
+from benchmarks.fidelity_next_action import write_population
+from judgekit.errors import InputError
+from judgekit.fidelity.next_action.audit import audit_next_action
 from judgekit.labelling.decisions.answers import load_answers
+from tests.support.llm_server import LLMServer
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "train_on_decisions"
 
@@ -30,3 +37,26 @@ def test_only_the_raters_arm_follows_the_rule_and_no_held_out_scenario_is_traine
         assert following == 96 if name == "rater" else 0 < following < 48
         prompts = " ".join(row["prompt"][0]["content"] for row in arm.sft + arm.dpo)
         assert not any(one.scenario in prompts for one in held_out)
+
+
+def test_rationales_are_read_and_held_out_users_must_be_others(tmp_path):
+    export = runpy.run_path(str(EXAMPLE / "export.py"))
+    write_population(tmp_path, "faithful", 0)
+    header, *lines = (tmp_path / "questions.csv").read_text().splitlines(keepends=True)
+    train, test = tmp_path / "first", tmp_path / "second"
+    reply = json.dumps({"analysis": "All are hobbies.", "memory": "None recurs.", "choice": "A"})
+    with LLMServer(reply) as server:
+        asking = {"judge": "openai/test", "api_base": server.url, "reasoning": True}
+        for out, own in ((train, lines[:15]), (test, lines[15:30])):
+            (tmp_path / "part.csv").write_text("".join([header, *own]))
+            audit_next_action(
+                tmp_path / "part.csv", users=tmp_path / "users.json", sft=out, **asking
+            )
+
+    assert export["holds_rationales"](train)
+    assert not export["holds_rationales"](tmp_path)
+    sets = export["read_rationales"](train, test)
+    for name, out in (("training", train), ("held out", test)):
+        assert sets[name] == list(map(json.loads, (out / "sft.jsonl").read_text().splitlines()))
+    with pytest.raises(InputError, match="training has these users too"):
+        export["read_rationales"](train, train)
