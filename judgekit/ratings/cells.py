@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from judgekit.errors import warn
 from judgekit.files import validate
+from judgekit.files.tables.footers import without_footer
 from judgekit.files.tables.numbers import AmbiguousNumberError, Notation
 from judgekit.files.tables.table import Row, Table, is_missing, plain_name
 from judgekit.ratings.columns import Role
@@ -25,7 +25,6 @@ _WORDS: Mapping[str, Mapping[str, tuple[str, ...]]] = {
         "constructed": ("constructed",),
     },
 }
-_SUMMARY = re.compile(r"(grand)?totals?|sum|mean|average|avg|median")
 _NAMED = ("scenario", "system", "agent", "variant")
 _VERBATIM = ("reasoning", "error", "fingerprint", "content_hash")
 
@@ -97,28 +96,11 @@ class RowReader(FieldReader):
 
     def ratings(self, rater: str) -> Iterator[tuple[Row, Rating]]:
         """Each rating with its row. `rater` stands in where no column names one."""
-        for row in self._body():
+        for row in without_footer(self._table, self._fields["trajectory"]).rows:
             for column, metric in self._scores.items():
                 if fields := self._rating(row, column, metric):
                     data = {"rater": rater} | fields
                     yield row, validate(Rating, data, file=self._table.place, line=row.line)
-
-    def _body(self) -> list[Row]:
-        rows = list(self._table.rows)
-        while len(rows) > 1 and self._is_footer(rows[-1]):
-            row = rows.pop()
-            text = next(filter(None, row.cells))
-            warn(f"{self._table.place}, line {row.line}: left out {text!r:.60} as a total or note.")
-        return rows
-
-    def _is_footer(self, row: Row) -> bool:
-        first, *rest = filter(None, row.cells)
-        column = self._fields["trajectory"]
-        if row.record or row.cells[column] not in ("", first):
-            return False
-        is_sentence = " " in first and " " not in self._table.rows[0].cells[column]
-        is_note = not rest and (is_sentence or not any(map(str.isalnum, first)))
-        return is_note or bool(_SUMMARY.fullmatch(plain_name(first)))
 
     def _rating(self, row: Row, column: int, metric: str | None) -> dict[str, Any] | None:
         categories = self._categories(row, metric)

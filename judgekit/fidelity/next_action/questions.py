@@ -1,20 +1,24 @@
 """Questions about a user's next action, from files in FineRob's layout."""
 
 import ast
+import unicodedata
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from string import ascii_uppercase
 from typing import Any
 
 from judgekit.errors import InputError
 from judgekit.files import PathLike, parse_json, read_text
+from judgekit.files.tables.footers import without_footer
 from judgekit.files.tables.load import load_tables
 from judgekit.files.tables.numbers import AmbiguousNumberError, Notation
-from judgekit.files.tables.table import Row, Table, is_missing
+from judgekit.files.tables.table import Row, Table, is_missing, plain_name, warn_of_lookalikes
 
 KINDS = ("choice", "yes_no", "number")
 _TRUTH = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
+_plain = cache(plain_name)  # The same few names, for every row.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,17 +43,21 @@ class Question:
 class _Cells:
     table: Table
     row: Row
+    columns: Mapping[str, Sequence[int]]
+    """By plain name."""
 
     def text(self, name: str, *, required: bool = True) -> str:
-        if name in self.table.header:
-            return self.table.text(self.row, self.table.header.index(name))
-        if required:
-            raise self.table.error(f"there is no column {name!r}. Add it.")
+        if required or _plain(name) in self.columns:
+            return self.table.text(self.row, _column(self.table, self.columns, name))
         return ""
+
+    def group(self, name: str, *, required: bool = True) -> str:
+        """A name that is the same however its accents and letters are encoded."""
+        return unicodedata.normalize("NFKC", self.text(name, required=required))
 
     def error(self, name: str, expected: str) -> InputError:
         problem = f"expected {expected}, not {self.text(name)!r:.60}."
-        return self.table.error(problem, self.row, self.table.header.index(name))
+        return self.table.error(problem, self.row, _column(self.table, self.columns, name))
 
     def number(self, name: str) -> float:
         try:
@@ -105,6 +113,8 @@ def read_questions(path: PathLike, users: PathLike) -> tuple[list[Question], lis
             questions.append(_question(cells, kind, people))
     if not questions:
         raise InputError("there is no question to audit. Add rows with their choices.", file=path)
+    warn_of_lookalikes("qtype", _first_places(path, ((q.element, q.line) for q in questions)))
+    warn_of_lookalikes("platform", _first_places(path, ((q.platform, q.line) for q in questions)))
     return questions, empty
 
 
@@ -112,11 +122,35 @@ def read_user_ids(path: PathLike) -> set[str]:
     return {_user(cells) for cells in _rows(path)}
 
 
+def _first_places(path: PathLike, names: Iterable[tuple[str, int]]) -> dict[str, str]:
+    places: dict[str, str] = {}
+    for name, line in names:
+        places.setdefault(name, f"{path}, line {line}")
+    return places
+
+
 def _rows(path: PathLike) -> list[_Cells]:
-    tables = load_tables(path, is_header=lambda names: "user_index" in names)
-    if rows := [_Cells(table=table, row=row) for table in tables for row in table.rows]:
+    tables = load_tables(path, is_header=lambda row: _plain("user_index") in map(plain_name, row))
+    if rows := [cells for table in tables if table.rows for cells in _cells(table)]:
         return rows
     raise InputError("there are no rows. Give a table with one question a row.", file=path)
+
+
+def _cells(table: Table) -> list[_Cells]:
+    columns: dict[str, list[int]] = {}
+    for column, name in enumerate(table.header):
+        columns.setdefault(plain_name(name), []).append(column)
+    body = without_footer(table, _column(table, columns, "user_index"))
+    return [_Cells(table=body, row=row, columns=columns) for row in body.rows]
+
+
+def _column(table: Table, columns: Mapping[str, Sequence[int]], name: str) -> int:
+    found = columns.get(_plain(name), ())
+    if not found:
+        raise table.error(f"there is no column {name!r}. Add it.")
+    if len(found) > 1:
+        raise table.error(f"{len(found)} columns are named {name!r}. Keep one.")
+    return found[0]
 
 
 def _user(cells: _Cells) -> str:
@@ -145,8 +179,8 @@ def _question(cells: _Cells, kind: str, users: Mapping[str, Any]) -> Question:
     return Question(
         line=cells.row.line,
         kind=kind,
-        element=cells.text("qtype"),
-        platform=cells.text("platform", required=False),
+        element=cells.group("qtype"),
+        platform=cells.group("platform", required=False),
         user=name,
         profile=users[name].get("user_info"),
         history=actions[: cells.index("history_index", len(actions))],

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from pathlib import Path
 from typing import Literal
 
 from judgekit.errors import InputError, listing, suggest
 from judgekit.fidelity.population.users import Population, User
+from judgekit.fidelity.tables import is_table
 from judgekit.files import PathLike
+from judgekit.files.tables.footers import without_footer
 from judgekit.files.tables.load import load_tables
 from judgekit.files.tables.numbers import AmbiguousNumberError, Notation
 from judgekit.files.tables.table import Row, Table, plain_name
@@ -16,15 +17,13 @@ from judgekit.trajectory.models import Event, Trajectory
 
 By = Literal["agent", "scenario", "trajectory"]
 
-_TABLES = (".csv", ".tsv", ".xlsx")
 _SENTIMENTS = ("negative", "neutral", "positive")
 
 
 def load_population(path: PathLike, *, by: By, weights: PathLike | None) -> Population:
-    is_table = Path(path).suffix.lower() in _TABLES
-    if is_table and by != "agent":
+    if is_table(path) and by != "agent":
         raise InputError("--by is for trajectories. A table names each user itself.", file=path)
-    users = _from_table(path) if is_table else _from_trajectories(path, by)
+    users = _from_table(path) if is_table(path) else _from_trajectories(path, by)
     if not users:
         raise InputError("holds no users.", file=path)
     return users if weights is None else _weighted(users, weights)
@@ -40,7 +39,8 @@ def _tables(path: PathLike, *needed: str) -> list[tuple[Table, dict[str, int]]]:
                 raise table.error(
                     f"needs exactly one column named {name!r}. It has: {listing(table.header, 12)}."
                 )
-        found.append((table, {name: column for column, name in enumerate(names)}))
+        at = {name: column for column, name in enumerate(names)}
+        found.append((without_footer(table, at["user"], bare_names=True), at))
     return found
 
 

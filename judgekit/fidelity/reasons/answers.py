@@ -8,8 +8,9 @@ from pathlib import Path
 
 from judgekit.errors import InputError
 from judgekit.fidelity.reasons.trajectories import RunTable, tabulate_runs
+from judgekit.fidelity.tables import is_table, tables_with
 from judgekit.files import PathLike
-from judgekit.files.tables.load import load_tables
+from judgekit.files.tables.footers import without_footer
 from judgekit.files.tables.numbers import AmbiguousNumberError, Notation, is_number
 from judgekit.files.tables.table import Row, Table, is_missing, plain_name
 from judgekit.runs.score import Trajectories, as_trajectories
@@ -18,7 +19,6 @@ Key = tuple[str, str]
 """The respondent and the item."""
 
 _KEY_COLUMNS = ("respondent", "item")
-_TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".jsonl")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,28 +73,24 @@ def read_answers(given: Trajectories, *, side: str) -> Answers:
     try:
         return _keyed(tabulate_runs(as_trajectories(given), place=str(given)))
     except InputError as error:
-        if Path(given).suffix.lower() not in _TABLES:
+        if not is_table(given, json_lines=True):
             raise
         hint = "It was read as trajectories. A table of answers needs a column 'respondent'."
         raise InputError(f"{error} {hint}") from None
 
 
-def _is_header(cells: Sequence[str]) -> bool:
-    return "respondent" in map(plain_name, cells)
-
-
 def _answer_table(path: PathLike) -> Table | None:
     try:
-        tables = load_tables(path, is_header=_is_header)
+        tables = tables_with(path, "respondent")
     except InputError:
-        if Path(path).suffix.lower() in _TABLES and Path(path).is_file():
+        if is_table(path, json_lines=True) and Path(path).is_file():
             raise
         return None  # Such as a folder, a pattern or a database of trajectories.
-    if not any(_is_header(table.header) for table in tables):
+    if not tables:
         return None
     if len(tables) > 1:
         raise InputError("there are several sheets. Keep only that of the answers.", file=path)
-    return tables[0]
+    return without_footer(tables[0], _column(tables[0], "respondent"))
 
 
 def _keyed(table: Table) -> Answers:

@@ -8,6 +8,7 @@ from pydantic import model_validator
 
 from judgekit.files import Name, PathLike, StrictModel, Versioned, locate, read_document
 from judgekit.rubric import Metric
+from judgekit.trajectory.places import fold
 
 DEFAULT_CODEBOOK = "activities"
 UNCODED = "uncoded"
@@ -34,9 +35,9 @@ class Codebook(Versioned):
         owners: dict[str, str] = {}
         for name, category in self.categories.items():
             for keyword in category.keywords:
-                if not keyword.strip("*"):
+                if not fold(keyword).strip("*"):
                     raise ValueError(f"a keyword of {name} is only *. Give it a beginning.")
-                if (owner := owners.setdefault(keyword.casefold(), name)) != name:
+                if (owner := owners.setdefault(fold(keyword), name)) != name:
                     raise ValueError(f"{keyword!r} is a keyword of {owner} and {name}. Keep one.")
         return self
 
@@ -53,12 +54,12 @@ class Codebook(Versioned):
         owners = {word: name for name, one in self.categories.items() for word in one.keywords}
         words = sorted(owners, key=len, reverse=True)
         pattern = re.compile("|".join(f"({_pattern(word)})" for word in words))
-        matches = (pattern.search(text.casefold()) for text in texts)
+        matches = (pattern.search(fold(text)) for text in texts)
         return [owners[words[m.lastindex - 1]] if m and m.lastindex else None for m in matches]
 
 
 def _pattern(keyword: str) -> str:
-    word = keyword.casefold()
+    word = fold(keyword)
     before = f"(?<!{_LETTER})" if re.match(_LETTER, word[0]) else ""
     after = f"(?!{_LETTER})" if re.match(_LETTER, word[-1]) else ""
     return before + re.escape(word.rstrip("*")) + after

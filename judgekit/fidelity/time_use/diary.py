@@ -1,21 +1,19 @@
 """Who did what for how long, from trajectories or from a table."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
 from judgekit.errors import InputError, listing, suggest
+from judgekit.fidelity.tables import is_table, tables_with
 from judgekit.fidelity.time_use.codebook import UNCODED
-from judgekit.files.tables.load import load_tables
+from judgekit.files.tables.footers import without_footer
 from judgekit.files.tables.numbers import AmbiguousNumberError, Notation
 from judgekit.files.tables.table import Row, Table, plain_name
 from judgekit.runs.score import Trajectories, as_trajectories
 from judgekit.trajectory.models import Trajectory
-
-_TABLES = (".csv", ".tsv", ".xlsx")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,21 +45,17 @@ def read_diary(given: Trajectories, categories: Collection[str], **reading: Any)
     return diary
 
 
-def _is_header(cells: Sequence[str]) -> bool:
-    return "minutes" in map(plain_name, cells)
-
-
 def _diary_tables(item: object) -> list[Table]:
-    if not isinstance(item, str | os.PathLike) or Path(item).suffix.lower() not in _TABLES:
-        return []
-    tables = load_tables(item, is_header=_is_header)
-    return tables if any(_is_header(table.header) for table in tables) else []
+    if isinstance(item, str | os.PathLike) and is_table(item):
+        return tables_with(item, "minutes")
+    return []
 
 
 def _rows(table: Table, categories: Collection[str]) -> Iterator[Spell]:
     columns = {plain_name(name): index for index, name in enumerate(table.header)}
     if not ({"user", "minutes"} <= columns.keys() and {"activity", "category"} & columns.keys()):
         raise table.error("a diary needs the columns user, minutes, and activity or category.")
+    table = without_footer(table, columns["user"])
     notation = Notation.of(table.column(columns["minutes"]))
     for row in table.rows:
         activity, category = (
