@@ -234,3 +234,13 @@ def test_an_inconclusive_audit_names_what_stays_open(panel):
     audit = audit_reasons(*panel)
     assert audit.outcome == "inconclusive"
     assert any("no number of respondents would show" in note for note in audit.notes)
+
+
+@pytest.mark.parametrize(
+    ("label", "said"), [("positive", "on price, under positive"), ("absent", "absent in every")]
+)
+def test_a_coder_that_tells_no_rationales_apart_is_named(label, said):
+    files = EXAMPLE / "simulated.csv", EXAMPLE / "people.csv"
+    audit = audit_reasons(*files, judge=ScriptedJudge(quality=label), codebook="reasons")
+    assert said in " ".join(audit.notes)
+    assert "under absent." not in " ".join(audit.notes)  # One family alone may well be rare.

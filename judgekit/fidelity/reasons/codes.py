@@ -1,6 +1,6 @@
 """Each rationale as +1, 0 or -1 per family of reasons, from a table's columns or by a judge."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from judgekit.calibration.certificate import Certificate
 from judgekit.errors import InputError, listing
 from judgekit.fidelity.audit import Figure
 from judgekit.fidelity.coding import code_texts, forecast_coding
+from judgekit.fidelity.crowding import crowding_notes
 from judgekit.fidelity.reasons.answers import Answers, Key
 from judgekit.files import PathLike, locate, read_document
 from judgekit.files.tables.table import plain_name
@@ -82,6 +83,7 @@ def judged_codes(
     labelled = [_people_codes(sides, keys, metric.name) for metric in codebook.metrics]
     forecast_coding(distinct, codebook, judge=judge, api_base=api_base)
     columns, notes, agreement = [], list[str](), []
+    labels = {}
     for number, (metric, people) in enumerate(zip(codebook.metrics, labelled, strict=True), 1):
         run = None if out is None else Path(out) / f"coding-{number}"
         coding = code_texts(
@@ -92,15 +94,28 @@ def judged_codes(
         }
         columns.append(np.array([signs.get(text, np.nan) for text in texts]))
         notes += coding.notes
+        labels[metric.name] = coding.labels
         if np.isfinite(people).any():
             agreement.append(_agreement(metric.name, columns[-1], people, keys))
     human, simulated = np.split(np.column_stack(columns), 2)
     return Codes(
         human=human,
         simulated=simulated,
-        notes=tuple(dict.fromkeys(notes)),
+        notes=tuple(dict.fromkeys([*notes, *_crowding(labels)])),
         agreement=tuple(agreement),
     )
+
+
+def _crowding(families: Mapping[str, Sequence[str | None]]) -> Iterator[str]:
+    """A family may be rare, so `absent` is suspect only where it goes for all of them at once."""
+    for family, labels in families.items():
+        yield from crowding_notes(labels, f"distinct rationales, on {family},", usual="absent")
+    overall = (
+        "absent in every family" if set(labels) == {"absent"} else "some reason"
+        for labels in zip(*families.values(), strict=True)
+        if None not in labels
+    )
+    yield from crowding_notes(overall, "distinct rationales", usual="some reason")
 
 
 def _people_codes(sides: Sequence[Answers], keys: Sequence[Key], family: str) -> Floats:
