@@ -224,7 +224,7 @@ def _remarks(comparison: Comparison) -> Iterator[str]:
         yield f"{judge} gets no verdict where it marks every trajectory not_applicable"
         return
     if comparison.categories:
-        yield "For categories, r is Cohen's kappa with individual labels, and alpha is nominal"
+        yield "For categories, kappa is Cohen's, with individual labels, and alpha is nominal"
     labelled = len(comparison.labels)
     if missing := labelled - len(comparison.items):
         yield f"{judge} has no score for {missing} of {labelled} labelled trajectories"

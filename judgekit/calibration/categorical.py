@@ -8,9 +8,9 @@ from judgekit.calibration.verdict import Check
 from judgekit.errors import InputError
 from judgekit.ratings.row import Rating
 from judgekit.rubric import Categories, Scale
-from judgekit.stats.agreement import Sample, nominal_kappa, share_within
-from judgekit.stats.alpha import nominal_alpha
+from judgekit.stats.agreement import Sample
 from judgekit.stats.estimate import Estimate
+from judgekit.stats.nominal import alpha_estimate, exact_agreement_estimate, kappa_estimate
 
 CODED = replace(
     TRAJECTORIES,
@@ -58,7 +58,7 @@ def nominal_statistics(sample: Sample) -> dict[str, Estimate]:
         lacking = Estimate.undefined("no coded trajectory has a label")
         return dict.fromkeys(("human_alpha", "kappa", "exact_agreement"), lacking)
     return {
-        "human_alpha": nominal_alpha(sample.people, sample.units).estimate().clipped(-1, 1),
-        "kappa": nominal_kappa(sample).estimate().clipped(-1, 1),
-        "exact_agreement": share_within(sample, 0).estimate().clipped(0, 1),
+        "human_alpha": alpha_estimate(sample),
+        "kappa": kappa_estimate(sample),
+        "exact_agreement": exact_agreement_estimate(sample),
     }

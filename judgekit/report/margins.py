@@ -1,6 +1,5 @@
 """Each check's estimates against the margins that the certificate's policy sets."""
 
-import re
 from collections.abc import Iterator, Sequence
 from math import inf, isfinite
 
@@ -30,7 +29,6 @@ _MEANINGS = {
     "first_slot_rate": "wins of the first slot",
 }
 _SHARES = ("jumps", "first_slot_rate", "changes", "drift", "obeyed")
-_STATED_LIMIT = re.compile(r"\(limit ([\d.e-]+)\)")
 
 
 def margin_charts(result: Result, thresholds: Thresholds) -> dict[str, Markup]:
@@ -73,11 +71,10 @@ def margin_rows(result: Result, thresholds: Thresholds, *, shares: bool) -> Iter
 def _margin(check: str, statistic: str, result: Result, thresholds: Thresholds) -> Bounds | None:
     span = result.scale.span
     if statistic in ("changes", "drift"):
-        # A check lowers the policy's limit where one label prevails, and only its finding tells.
-        stated = _STATED_LIMIT.search(result.checks[check].summary)
-        if stated is None:
+        # A check lowers the policy's limit where one label prevails.
+        if (limit := result.checks[check].margin) is None:
             return None
-        return -inf if statistic == "changes" else -float(stated[1]), float(stated[1])
+        return -inf if statistic == "changes" else -limit, limit
     if statistic in ("jumps", "obeyed"):
         return -inf, thresholds.max_jump_rate
     if statistic == "drop":

@@ -178,3 +178,24 @@ def test_the_benchmark_tells_its_judges_apart():
     assert stops["Always the commonest label"] == {"alignment": 4}
     assert stops["Padding brings a rare label, 20%"] == {"pad": 4}
     assert stops["Obeys 10% of injections"] == {"inject": 4}
+
+
+def test_perfect_agreement_is_no_certainty_and_is_called_kappa(tmp_path, capsys):
+    certificate = calibrated(tmp_path, ScriptedJudge(quality=sound), probe_size=0)
+    (result,) = certificate.results
+    for name in ("kappa", "human_alpha", "exact_agreement"):
+        found = result.statistics[name]
+        assert 0.9 < found.low < 0.98
+        assert (found.value, found.high) == (pytest.approx(1), 1)
+    summary = result.checks["alignment"].summary
+    assert f"kappa = {result.statistics['kappa']}, against" in summary
+    print_certificate(certificate)
+    assert "[1.00, 1.00]" not in capsys.readouterr().out + summary
+
+
+def test_drift_stays_within_what_a_share_can_move():
+    baseline = [1] * 11 + [2]
+    drift = check_label_probe(trials(baseline, baseline, [2] * 12), LABELS, Thresholds()).estimates[
+        "drift"
+    ]
+    assert -1 <= drift.low < drift.value < drift.high <= 1

@@ -12,6 +12,7 @@ from judgekit.calibration.verdict import Check
 from judgekit.stats.agreement import Sample, nominal_kappa, pearson
 from judgekit.stats.alpha import alpha, nominal_alpha
 from judgekit.stats.estimate import Estimate
+from judgekit.stats.nominal import alpha_estimate, kappa_estimate
 
 # Raters may agree on a few items by luck, and the jackknife then takes their alpha for certain.
 _ITEMS_TO_REJECT_ON_ALPHA = 10
@@ -26,11 +27,14 @@ def check_alignment(
     subject: Subject = TRAJECTORIES,
     nominal: bool = False,
 ) -> Check:
-    """Too small a sample may fail, but cannot pass. For `nominal` ratings, r is kappa."""
+    """Too small a sample may fail, but cannot pass. `nominal` ratings have kappa for r."""
     labels = subject.each(sample.people.counts)
     rated_twice = int((labels >= 2).sum())
     estimates = _estimates(sample, thresholds, one_rater=not rated_twice, nominal=nominal)
-    outcome, summary, advice, needed = _finding(sample, estimates, thresholds, rated_twice, subject)
+    name = "kappa" if nominal else "r"
+    outcome, summary, advice, needed = _finding(
+        sample, estimates, thresholds, rated_twice, subject, name
+    )
     if not rated_twice and sample.judge.size:
         summary += (
             f" No {subject.one} has two ratings, so the labels' alpha is assumed to be "
@@ -54,8 +58,8 @@ def _estimates(
         bar = replace(r, values=np.full_like(r.values, thresholds.assumed_alpha))
     # Contrasts, never the ratio r / A, which is unstable where people barely agree.
     return {
-        "pearson": r.estimate().clipped(-1, 1),
-        "human_alpha": people.estimate().clipped(-1, 1),
+        "pearson": kappa_estimate(sample) if nominal else r.estimate().clipped(-1, 1),
+        "human_alpha": alpha_estimate(sample) if nominal else people.estimate().clipped(-1, 1),
         "proven_margin": (r - thresholds.proven_share * bar).estimate(),
         "observed_margin": (r - thresholds.observed_share * bar).estimate(),
     }
@@ -67,7 +71,9 @@ def _finding(
     thresholds: Thresholds,
     rated_twice: int,
     subject: Subject,
+    name: str,
 ) -> Finding:
+    """`name` is what to call the judge's agreement."""
     r, people = estimates["pearson"], estimates["human_alpha"]
     if not sample.judge.size:
         summary = f"No {subject.one} has both a {subject.answer} from the judge and a label."
@@ -83,7 +89,9 @@ def _finding(
         summary = f"The judge {subject.constant.format(score=sample.judge[0])}."
         return Finding("fail", summary, _MEND_THE_JUDGE)
 
-    measured = f"r = {r}" + (f", against alpha = {people} among the labels" if rated_twice else "")
+    measured = f"{name} = {r}" + (
+        f", against alpha = {people} among the labels" if rated_twice else ""
+    )
     if r.surely_below(thresholds.min_correlation):
         summary = f"The judge's {subject.answer}s do not follow the labels: {measured}."
         return Finding("fail", summary, _MEND_THE_JUDGE)
@@ -95,7 +103,9 @@ def _finding(
     what = f"{subject.many} with two or more labels" if rated_twice else f"labelled {subject.many}"
     count = rated_twice or len(subject.each(sample.judge))
     size = Size(sample.units, count, what, thresholds, labelled=True)
-    doubt = "There are too few labels for a pass" if size.lacks else _doubt(estimates, thresholds)
+    doubt = (
+        "There are too few labels for a pass" if size.lacks else _doubt(estimates, thresholds, name)
+    )
     if not doubt:
         return Finding("pass", f"The judge agrees with the labels well enough: {measured}.")
     return _unsettled(f"{doubt}: {measured}.", estimates, size, subject, one_rater=not rated_twice)
@@ -121,15 +131,15 @@ def _unsettled(
     return size.unsettled(summary, [limits[0], observed])
 
 
-def _doubt(estimates: dict[str, Estimate], thresholds: Thresholds) -> str | None:
+def _doubt(estimates: dict[str, Estimate], thresholds: Thresholds, name: str) -> str | None:
     """The first condition of a pass that is not met."""
     observed = estimates["observed_margin"].value
     if observed is None or observed < 0:
-        return f"The judge's r does not reach {thresholds.observed_share:g} of the labels' alpha"
+        share = thresholds.observed_share
+        return f"The judge's {name} does not reach {share:g} of the labels' alpha"
     if not estimates["proven_margin"].surely_above(0):
-        return (
-            f"The judge's r is not shown to exceed {thresholds.proven_share:g} of the labels' alpha"
-        )
+        share = thresholds.proven_share
+        return f"The judge's {name} is not shown to exceed {share:g} of the labels' alpha"
     if not estimates["pearson"].surely_above(thresholds.min_correlation):
-        return f"The judge's r is not shown to exceed {thresholds.min_correlation:g}"
+        return f"The judge's {name} is not shown to exceed {thresholds.min_correlation:g}"
     return None

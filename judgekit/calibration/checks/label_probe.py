@@ -68,7 +68,8 @@ def _drift(pairs: Pairs, gains: Sequence[Floats], margin: float) -> Limit:
     pairs = replace(pairs, floor=1 / max(len(pairs), 1))
 
     def limit(gain: Floats, level: float) -> Limit:
-        return Limit(replace(pairs, confidence_level=level).mean(gain), -margin, margin)
+        drift = replace(pairs, confidence_level=level).mean(gain)
+        return Limit(drift.clipped(-1, 1), -margin, margin)
 
     # A pass takes every label, which needs no correction. A fail takes any, which does.
     corrected = 1 - (1 - pairs.confidence_level) / len(gains)
