@@ -164,10 +164,10 @@ class Rubric(Versioned):
         return self.model_copy(update={"metrics": metrics})
 
 
-def require_scales(metrics: Sequence[Metric], purpose: str, *, instead: str = "") -> None:
+def require_scales(metrics: Sequence[Metric], purpose: str) -> None:
     """Refuse categorical metrics where their labels would be taken for amounts."""
     if names := [metric.name for metric in metrics if metric.labels]:
-        raise InputError(f"{_lacking(purpose, names)} {instead or _WITHOUT_THEM}")
+        raise InputError(f"{_lacking(purpose, names)} {_WITHOUT_THEM}")
 
 
 def with_scales(metrics: Sequence[Metric], purpose: str) -> list[Metric]:

@@ -24,7 +24,7 @@ from judgekit.cli.spending import spent_so_far, with_spending
 
 if TYPE_CHECKING:
     from judgekit.labelling.decisions.agreement import Side
-    from judgekit.labelling.decisions.asking import Outcome
+    from judgekit.labelling.decisions.outcome import Outcome
 
 decisions = typer.Typer(
     name="decisions",

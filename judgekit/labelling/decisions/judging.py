@@ -10,8 +10,8 @@ from judgekit.judges.load import JudgeSpec, load_judge
 from judgekit.judges.local.judge import LocalJudge
 from judgekit.judges.provider.judge import ProviderJudge
 from judgekit.labelling.decisions.answers import Answer, answer_lines, answers_file, load_answers
-from judgekit.labelling.decisions.asking import Outcome
 from judgekit.labelling.decisions.models import Decision, load_decisions
+from judgekit.labelling.decisions.outcome import Outcome
 from judgekit.labelling.decisions.prompts import (
     CHOICE_PROMPT,
     choice_prompt,

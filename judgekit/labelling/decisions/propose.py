@@ -4,13 +4,13 @@ from judgekit.errors import InputError
 from judgekit.files import PathLike
 from judgekit.judges.load import JudgeSpec, load_judge
 from judgekit.judges.provider.judge import ProviderJudge
-from judgekit.labelling.decisions.asking import Outcome
 from judgekit.labelling.decisions.models import (
     MOST_CANDIDATES,
     Decision,
     load_decisions,
     write_decisions,
 )
+from judgekit.labelling.decisions.outcome import Outcome
 from judgekit.labelling.decisions.prompts import proposal_for, proposal_prompt
 from judgekit.runs.asking import ask_each
 from judgekit.runs.scheduler import DEFAULT_CONCURRENCY, Progress
