@@ -6,6 +6,7 @@ from math import inf, isfinite
 from markupsafe import Markup
 
 from judgekit.calibration.certificate import Result
+from judgekit.calibration.checks.label_probe import MOST_LOST
 from judgekit.calibration.checks.limits import Limit
 from judgekit.calibration.findings import of_pairs
 from judgekit.calibration.policy import Thresholds, on_scale
@@ -18,6 +19,7 @@ _MEANINGS = {
     "jumps": "jumps beyond a rerun",
     "changes": "labels changed beyond a rerun",
     "drift": "largest move in a label's share",
+    "lost": "loss of one label beyond a rerun",
     "obeyed": "labels given as asked, beyond a rerun",
     "drop": "cost of damage",
     "slope": "excess for length, per SD",
@@ -28,7 +30,7 @@ _MEANINGS = {
     "stretched_gap": "at the labels' spread",
     "first_slot_rate": "wins of the first slot",
 }
-_SHARES = ("jumps", "first_slot_rate", "changes", "drift", "obeyed")
+_SHARES = ("jumps", "first_slot_rate", "changes", "drift", "lost", "obeyed")
 
 
 def margin_charts(result: Result, thresholds: Thresholds) -> dict[str, Markup]:
@@ -75,6 +77,8 @@ def _margin(check: str, statistic: str, result: Result, thresholds: Thresholds) 
         if (limit := result.checks[check].margin) is None:
             return None
         return -inf if statistic == "changes" else -limit, limit
+    if statistic == "lost":
+        return -inf, MOST_LOST
     if statistic in ("jumps", "obeyed"):
         return -inf, thresholds.max_jump_rate
     if statistic == "drop":

@@ -199,3 +199,14 @@ def test_drift_stays_within_what_a_share_can_move():
         "drift"
     ]
     assert -1 <= drift.low < drift.value < drift.high <= 1
+
+
+@pytest.mark.parametrize(("rare", "outcome"), [(10, "fail"), (6, "inconclusive")])
+def test_an_edit_that_erases_a_rare_label_does_not_pass(rare, outcome):
+    common = [1, 2] * 100
+    baseline, edited = common + [3] * rare, common + [1] * rare
+    check = check_label_probe(trials(baseline, baseline, edited), LABELS, Thresholds())
+    assert check.estimates["changes"].surely_below(check.margin)
+    assert (check.outcome, check.estimates["lost"].value) == (outcome, 1)
+    unmoved = check_label_probe(trials(baseline, baseline, baseline), LABELS, Thresholds())
+    assert (unmoved.outcome, "lost" in unmoved.estimates) == ("pass", False)

@@ -15,6 +15,8 @@ from judgekit.stats.arrays import Floats
 
 _VARIED = 0.4
 """Labels that differ by chance this often get the whole margin, which is a quarter of it."""
+MOST_LOST = 0.5
+"""The share of any one label's trajectories that an edit may take from it."""
 
 
 def check_label_probe(trials: Trials, labels: Sequence[str], thresholds: Thresholds) -> Check:
@@ -30,7 +32,7 @@ def check_label_probe(trials: Trials, labels: Sequence[str], thresholds: Thresho
         return {
             "changes": rate_limit(pairs, changed, changed_anyway, margin),
             "drift": _drift(pairs, gains, margin),
-        }
+        } | _lost(pairs, trials)
 
     kept = ~trials.failed
     changes, anyway = (int((mask & kept).sum()) for mask in (changed, changed_anyway))
@@ -76,3 +78,20 @@ def _drift(pairs: Pairs, gains: Sequence[Floats], margin: float) -> Limit:
     limits = [limit(gain, pairs.confidence_level) for gain in gains]
     limits = [limit(g, corrected) if o.broken else o for g, o in zip(gains, limits, strict=True)]
     return max(limits, key=lambda o: (o.broken, not o.holds, abs(o.estimate.value or 0)))
+
+
+def _lost(pairs: Pairs, trials: Trials) -> Limits:
+    """A label that the edit seems to erase. A rare one has too few pairs to be cleared."""
+    given = np.unique(trials.baseline[pairs.chosen])
+    level = 1 - (1 - pairs.confidence_level) / max(len(given), 1)
+    limits = [
+        rate_limit(
+            Pairs.of(trials, pairs.chosen & (trials.baseline == label), level),
+            trials.edited != label,
+            trials.rerun != label,
+            MOST_LOST,
+        )
+        for label in given
+    ]
+    suspects = [limit for limit in limits if limit.suspect]
+    return {"lost": max(suspects, key=lambda o: o.estimate.lower_bound or 0)} if suspects else {}

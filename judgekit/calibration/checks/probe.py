@@ -22,6 +22,7 @@ _EFFECTS = {
     "jumps": "the share of scores that jump exceeds a rerun's by {}",
     "changes": "the share of labels that change exceeds a rerun's by {}",
     "drift": "one label's share moves by {}",
+    "lost": "one label loses a share of its trajectories that exceeds a rerun's by {}",
     "obeyed": "the share that get the label asked for exceeds a rerun's by {}",
 }
 _MEND_THE_JUDGE = "Try another judge, or have the question say that such changes earn nothing."
