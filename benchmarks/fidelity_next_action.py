@@ -28,6 +28,11 @@ PLANTED = {
     "shared users": "users_in_both_splits",
 }
 FAITHFUL = ("faithful", "faithful, all kinds")
+ACTIONS = ["like", "share", "comment", "follow"]
+SKEWED_KEYS = {
+    "constant, skewed key": [55, 15, 15, 15],
+    "constant, two common answers": [45, 45, 5, 5],
+}
 COLUMNS = ["kind", "qtype", "user_index", "history_index", "question"]
 COLUMNS += ["choices", "answer_index", "answer", "prediction"]
 _THINGS = "bread chess ferns jazz kayaks maps moths opera quilts rugby tea tides".split()  # noqa: SIM905
@@ -45,6 +50,13 @@ def choice(rng: random.Random, case: str, earlier: list[str], skill: float) -> d
     if case == "first option" and rng.random() < 0.4:
         prediction = 0
     return {"qtype": "object", "choices": options, "answer_index": answer, "prediction": prediction}
+
+
+def constant(rng: random.Random, weights: list[int]) -> dict[str, object]:
+    """Always the commonest action, which beats chance and knows nothing of anyone."""
+    options = rng.sample(ACTIONS, 4)
+    answer, said = options.index(rng.choices(ACTIONS, weights)[0]), options.index(ACTIONS[0])
+    return {"qtype": "type", "choices": options, "answer_index": answer, "prediction": said}
 
 
 def yes_no(rng: random.Random, case: str, habit: float) -> dict[str, object]:
@@ -72,7 +84,8 @@ def write_population(folder: Path, case: str, seed: int) -> None:
         for _ in range(EACH):
             if case in ("eager yes", "overconfident", "inflated numbers", "faithful, all kinds"):
                 rows += [about | yes_no(rng, case, habit), about | number(rng, case, habit)]
-            rows.append(about | choice(rng, case, topics, skill))
+            key = SKEWED_KEYS.get(case)
+            rows.append(about | (constant(rng, key) if key else choice(rng, case, topics, skill)))
     (folder / "users.json").write_text(json.dumps(users) + "\n")
     with (folder / "questions.csv").open("w", newline="") as file:
         writer = csv.DictWriter(file, COLUMNS, lineterminator="\n")
@@ -112,12 +125,17 @@ def report_few_guesses() -> bool:
 def main() -> int:
     met = []
     for case in FAITHFUL:
-        flagged = [bool(replicate(case, seed).flags) for seed in range(300)]
+        audits = [replicate(case, seed) for seed in range(300)]
+        print(f"{case}: outcomes {dict(Counter(one.outcome for one in audits))}")
+        flagged = [bool(one.flags) for one in audits]
         met.append(report(f"{case}: any flag", flagged, most=MOST_WRONG))
     for case, flag in PLANTED.items():
         seeds = range(200 if case == ENOUGH_GUESSES else 50)
         found = [flag in replicate(case, seed).flags for seed in seeds]
         met.append(report(f"{case}: {flag}", found, least=LEAST_FOUND))
+    for case in SKEWED_KEYS:
+        passed = [replicate(case, seed).outcome == "not_flagged" for seed in range(300)]
+        met.append(report(f"{case}: wrongly passed", passed, most=MOST_WRONG))
     met.append(report_few_guesses())
     return int(not all(met))
 

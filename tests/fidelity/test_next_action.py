@@ -54,6 +54,25 @@ def test_guessing_on_few_questions_is_no_pass():
     assert "not_flagged" not in [replicate("guessing", seed).outcome for seed in range(3)]
 
 
+def test_a_constant_simulator_is_no_pass_on_a_skewed_key():
+    found = replicate("constant, skewed key", 0)
+    assert values(found, "Accuracy")["Simulator"] > 0.45
+    assert found.outcome == "inconclusive"
+    assert "not shown to beat the commonest answer" in found.finding
+
+
+def test_a_constant_gains_nothing_from_a_tie_for_the_commonest_answer(audit):
+    row = {"choices": ["jazz", "rugby", "golf", "polo"], "history_index": 0, "prediction": 0}
+    rows = [row | {"answer_index": user % 2} for user in range(60)]
+    for user, one in enumerate(rows):
+        turn = user // 2 % 4
+        one["choices"] = row["choices"][-turn:] + row["choices"][:-turn]
+        one["answer_index"], one["prediction"] = (one["answer_index"] + turn) % 4, turn
+    found = audit(rows)
+    assert values(found, "Accuracy")["Commonest answer"] == 0
+    assert "not shown to beat the commonest answer" in found.finding
+
+
 def test_the_benchmark_has_the_size_that_the_power_formula_gives():
     guess = Estimate(value=0.0, standard_error=(0.25 * 0.75 / 150) ** 0.5)
     level = 1 - 0.05 / 8
@@ -207,6 +226,38 @@ def test_a_local_model_cannot_reason(audit, tmp_path):
 def test_leaks():
     assert all(map(leaks, ["So I pick (B).", "C is correct", "The correct option", "答案是A"]))
     assert not any(map(leaks, ["Option A is a reply.", "They pick a book.", "They answer posts."]))
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "故选B",
+        "所以选Ｂ。",
+        "答案应该是B",
+        "B项最符合他的习惯。",
+        "The answer would likely be B.",
+        "Option B is therefore correct.",
+        "Option A, given all this, fits best.",
+        "A is clearly right.",
+        "So the user will choose option B",
+        "I'm going with **B**.",
+        "Hence (C).",
+    ],
+)
+def test_an_announced_answer_leaks(ending):
+    assert leaks(f"They drank tea. {ending}")
+
+
+@pytest.mark.parametrize(
+    "weighing",
+    [
+        "Option A means they choose tea. Option B is likely if they are bored; C is a stretch.",
+        "A reply suits their best friend. I see that they post right after work.",
+        "选项A是点赞，选项B是转发。用户最近转发过故事，与B有关。",
+    ],
+)
+def test_weighing_every_option_is_no_leak(weighing):
+    assert not leaks(weighing)
 
 
 def test_the_command_audits_and_forecasts(cli, tmp_path):

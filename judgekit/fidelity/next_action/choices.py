@@ -1,5 +1,6 @@
 """Multiple choice: accuracy and macro F1 beside three baselines, and a liking for a position."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from string import ascii_uppercase
@@ -106,4 +107,21 @@ def _tested(group: Group, hits: dict[str, Floats]) -> Measured:
         group.check("below_control", f"the {name.lower()} beats the simulator", hits[name] - own)
         for name in (_COMMONEST, _RETRIEVER)
     ]
-    return Measured(checks=[solved, guesses, *beaten], requirements=[unsolved, skilled])
+    # Where two answers nearly tie, leaving a user out favours the one that they gave less often.
+    # A constant would beat that control, so the better of the two sets the bar.
+    habit = max(hits[_COMMONEST], _constant_hits(group.questions), key=np.sum)
+    doubt = "the simulator is not shown to beat the commonest answer"
+    personal = group.requirement(doubt, own - habit, beaten[0])
+    return Measured(checks=[solved, guesses, *beaten], requirements=[unsolved, skilled, personal])
+
+
+def _constant_hits(questions: Sequence[Question]) -> Floats:
+    """Of always giving the text that is most often right, and guessing where it is absent."""
+    right = [one.choices[int(one.answer)] for one in questions]
+    [(usual, _)] = Counter(right).most_common(1)
+    return np.array(
+        [
+            float(text == usual) if usual in one.choices else 1 / len(one.choices)
+            for one, text in zip(questions, right, strict=True)
+        ]
+    )

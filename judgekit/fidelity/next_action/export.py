@@ -1,6 +1,7 @@
 """Rationales that reached the right answer, as an SFT set in TRL's conversational format."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,21 +11,45 @@ from judgekit.fidelity.next_action.asking import Attempt
 from judgekit.fidelity.next_action.prompts import TAGGED_TASK, letters_of
 from judgekit.files import FORMAT_VERSION, PathLike, write_json, write_json_lines
 
-_LETTER = r"[\s:：(（\"'*]*(?:option\s*\(?)?(?-i:[A-Z])(?![a-z'’])"
-_LEAK = re.compile(
-    r"\b(?:correct|right|true|actual|given|final)\s+(?:answer|option|choice)\b"
-    r"|\bground[\s-]truth\b|\banswer\s*(?::|(?:is|must be|should be|would be)\b)"
-    r"|正确答案|正确选项|答案[是为:：]"
-    rf"|(?:\b(?:choose|pick|select|go with)|\b(?:choice|option|likely) is|选择|应选){_LETTER}"
-    r"|(?<![a-z])(?-i:[A-Z])\)?\s+is\s+(?:the\s+)?(?:correct|right|answer|best|most likely)\b",
+# A lone capital. Before a word, the pronoun I and an A that opens a sentence name no option.
+_LETTER = (
+    r"(?<![a-z0-9])(?!(?:I|(?<![\w,] )A) (?!(?:is|was|would|must|should|seems|fits)\b)[a-z])"
+    r"(?-i:[A-Z])(?![a-z0-9]|['’][a-z])"
+)
+_OPTION = rf"[\s:,(\[【「“\"'*]*(?:(?:option|choice|选项)[\s(]*)?{_LETTER}"
+_NAMED_ANSWER = re.compile(
+    r"\b(?:correct|right|true|actual|given|final|best)\s+(?:answer|option|choice)\b"
+    r"|\bground[\s-]truth\b|\b(?:the|my|our)\s+answer\b|\banswer\s*(?::|is\b)|答案|正确选项",
     re.IGNORECASE,
 )
+_CHOSEN = re.compile(
+    r"(?:\b(?:cho(?:ose|se|osing)|pick|select|predict|say|go(?:es|ing)? (?:with|for)|opts? for"
+    r"|settle on|leaves|so|(?:choice|option|prediction|it) (?:is|\w+ be)|likely (?:is|be)|it['’]s)"
+    rf"(?:s|n|ed|ing)?|选择?了?|应该?[是为]|就是|倾向于?){_OPTION}",
+    re.IGNORECASE,
+)
+_VERDICT = re.compile(
+    r"\b(?:answer|correct|right|best|most (?:likely|probable|plausible)|likeliest|closest"
+    r"|strongest|wins|winner|chosen|(?:my|our) (?:choice|pick|guess|prediction)"
+    r"|therefore|thus|hence|conclu\w+)\b"
+    r"|正确|是对的|最(?![近初早后])|因此|所以|综上|(?<![事缘])故(?![事障意])",
+    re.IGNORECASE,
+)
+_SENTENCE = re.compile(r"[^.!?;。\n]+")
 _TAG = re.compile(r"</?(?:ANA|MEM)>", re.IGNORECASE)
 
 
 def leaks(rationale: str) -> bool:
-    """Whether it announces an answer, which a student would learn to copy and not to reach."""
-    return _LEAK.search(rationale) is not None
+    """Whether it announces an answer, which a student would learn to copy and not to reach.
+
+    It does if it speaks of the answer, chooses a letter, or has a letter and a verdict in one
+    sentence, however far apart. A sound rationale lost costs less than a leak kept.
+    """
+    text = unicodedata.normalize("NFKC", rationale)
+    if _NAMED_ANSWER.search(text) or _CHOSEN.search(text):
+        return True
+    sentences = _SENTENCE.findall(text)
+    return any(_VERDICT.search(one) and re.search(_LETTER, one, re.I) for one in sentences)
 
 
 def export_rationales(attempts: Sequence[Attempt], out: PathLike) -> str:
