@@ -184,10 +184,20 @@ def test_the_chinese_run_cannot_pass_even_against_itself(public_data):
 
 
 def test_chinese_synonyms_are_coded_as_their_english_is():
-    english = ["napping", "showering", "giving a lecture", "tidying up", "talking", "driving"]
-    chinese = ["打个盹后补觉", "正在淋浴", "给学生讲课", "收拾屋子", "与邻居交谈", "驾车进城"]
+    english = ["napping", "showering", "giving a lecture", "tidying up", "chatting", "driving"]
+    chinese = ["打个盹后补觉", "正在淋浴", "给学生讲课", "收拾屋子", "与邻居闲聊", "驾车进城"]
     book = load_codebook("activities")
     assert book.by_keywords(chinese) == book.by_keywords(english) == list(book.categories)
+
+
+def test_a_verb_that_needs_its_object_settles_nothing():
+    work = ["讨论工作", "与同学交流论文观点", "观看在线课程视频", "回到办公桌继续工作", "阅读文献"]
+    work += ["watching a lecture", "reading for an exam", "talking to a client", "收拾研究笔记"]
+    unknown = ["讨论", "交流", "观看", "回到", "走到柜台", "在床上看书", "清理数据"]
+    unknown += ["watching", "reading in bed", "playing", "conversing", "cleaning data"]
+    book = load_codebook("activities")
+    assert set(book.by_keywords(work)) == {"work_and_study"}
+    assert set(book.by_keywords(unknown)) == {None}
 
 
 def test_a_coder_that_gives_one_category_is_pointed_out(tmp_path):
