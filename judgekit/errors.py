@@ -5,6 +5,8 @@ import warnings
 from collections.abc import Iterable
 from os import PathLike
 
+__all__ = ["BudgetError", "JudgekitWarning"]
+
 
 class JudgekitError(Exception):
     """Something that the user can mend. The message names the cause and the fix."""

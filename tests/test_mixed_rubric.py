@@ -6,21 +6,12 @@ from random import Random
 
 import pytest
 
-from judgekit import (
-    Judgment,
-    Trajectory,
-    apply_recalibration,
-    calibrate,
-    compare,
-    escalate,
-    fit_recalibration,
-    gate,
-    plan,
-    rank,
-    score,
-)
+from judgekit import Trajectory, calibrate, compare, gate, rank, score
+from judgekit.calibration import plan
 from judgekit.errors import InputError, JudgekitWarning
 from judgekit.files import write_json
+from judgekit.judges import Judgment
+from judgekit.recalibration import apply_recalibration, escalate, fit_recalibration
 from judgekit.rubric import Metric, Rubric
 from judgekit.testing import ScriptedJudge, assert_no_regression
 from tests.support.llm_server import LLMServer, error, prompt_of, verdict

@@ -30,8 +30,8 @@ from judgekit.files import PathLike
 from judgekit.judges.cache import Cache
 from judgekit.judges.load import JudgeSpec
 from judgekit.rubric import Rubric, Scale, load_rubric
-from judgekit.runs.dry_run import end_dry_run, is_dry_run
 from judgekit.runs.folder import is_run
+from judgekit.runs.forecast import end_dry_run, is_dry_run
 from judgekit.runs.paying import budgeted
 from judgekit.runs.scheduler import DEFAULT_CONCURRENCY, Progress
 from judgekit.runs.score import load_judges

@@ -11,7 +11,7 @@ from judgekit.errors import BudgetError
 
 if TYPE_CHECKING:
     from judgekit.judges.spending import Cost
-    from judgekit.runs.dry_run import Forecast
+    from judgekit.runs.forecast import Forecast
 
 _DryRun = Annotated[
     bool, typer.Option("--dry-run", help="Give calls, tokens and price, and send nothing.")
@@ -85,7 +85,7 @@ def _account(spent: "Cost") -> str:
 
 def _forecast(command: Callable[..., None], limit: float | None, options: dict[str, Any]) -> None:
     from judgekit.judges.budget import Budget, dollars
-    from judgekit.runs.dry_run import dry_run
+    from judgekit.runs.forecast import dry_run
 
     limit = Budget(limit).limit
     forecast = dry_run(command, **options)

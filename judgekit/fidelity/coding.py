@@ -10,8 +10,8 @@ from judgekit.files import PathLike, digest
 from judgekit.judges.load import JudgeSpec, load_judge
 from judgekit.ratings.row import Rating
 from judgekit.rubric import Metric, Rubric
-from judgekit.runs.dry_run import is_dry_run
 from judgekit.runs.folder import Run
+from judgekit.runs.forecast import is_dry_run
 from judgekit.runs.score import score
 from judgekit.trajectory.models import Event, Trajectory
 

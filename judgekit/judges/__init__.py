@@ -1,1 +1,5 @@
 """Judges: models, rules and panels behind one protocol."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -27,8 +27,8 @@ from judgekit.leaderboard.style import style_flags
 from judgekit.leaderboard.submission import Submission, read_submission
 from judgekit.ratings.row import Rating
 from judgekit.rubric import Metric
-from judgekit.runs.dry_run import end_dry_run, is_dry_run, rehearse
 from judgekit.runs.execute import execute
+from judgekit.runs.forecast import end_dry_run, is_dry_run, rehearse
 from judgekit.runs.paying import budgeted, require_prices
 from judgekit.runs.scheduler import DEFAULT_CONCURRENCY, Progress
 from judgekit.runs.score import SCORING, Trajectories

@@ -10,7 +10,7 @@ from judgekit.judges.local.question import UnanswerableError
 from judgekit.judges.protocol import Judge, Response
 from judgekit.judges.provider.transport import CallError
 from judgekit.judges.spending import NotSentError
-from judgekit.runs.dry_run import end_dry_run, is_dry_run, rehearse
+from judgekit.runs.forecast import end_dry_run, is_dry_run, rehearse
 from judgekit.runs.paying import require_prices, run_paid
 from judgekit.runs.scheduler import DEFAULT_CONCURRENCY, Progress
 

@@ -12,8 +12,8 @@ from judgekit.files import PathLike
 from judgekit.judges.protocol import Judge
 from judgekit.rubric import Rubric, load_rubric
 from judgekit.runs.collector import collecting_seldom
-from judgekit.runs.dry_run import end_dry_run, is_dry_run, rehearse
 from judgekit.runs.folder import MANIFEST, PREFERENCES, RATINGS, TRAJECTORIES, Run, locked, open_run
+from judgekit.runs.forecast import end_dry_run, is_dry_run, rehearse
 from judgekit.runs.log import Key
 from judgekit.runs.order import leaders_first
 from judgekit.runs.paying import run_paid

@@ -1,6 +1,5 @@
 """For tests, ours and yours: assertions, and a judge that has the faults that you give it."""
 
-from judgekit.testing.assertions import assert_no_regression, assert_trusted
-from judgekit.testing.scripted import ScriptedJudge
+import lazy_loader
 
-__all__ = ["ScriptedJudge", "assert_no_regression", "assert_trusted"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

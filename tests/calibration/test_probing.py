@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from judgekit import Judgment, Rubric, Trajectory
+from judgekit import Trajectory
 from judgekit.calibration.calibrate import calibrate
 from judgekit.calibration.certificate import load_certificate
 from judgekit.calibration.edits import Edit
@@ -14,7 +14,8 @@ from judgekit.calibration.probing.contrast import differing
 from judgekit.calibration.probing.drawing import Drawing
 from judgekit.calibration.probing.sampling import spread
 from judgekit.errors import InputError, JudgeError
-from judgekit.rubric import load_rubric
+from judgekit.judges import Judgment
+from judgekit.rubric import Rubric, load_rubric
 from judgekit.runs.log import read_log
 from judgekit.runs.score import score
 from judgekit.runs.task import Subject

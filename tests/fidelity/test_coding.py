@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from judgekit import Rubric, calibrate
+from judgekit import calibrate
 from judgekit.fidelity.coding import code_texts
 from judgekit.labelling.sheet import export_sheet
+from judgekit.rubric import Rubric
 from judgekit.runs.folder import open_run
 from judgekit.testing import ScriptedJudge
 from tests.support.llm_server import LLMServer, prompt_of

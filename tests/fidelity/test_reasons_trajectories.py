@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from judgekit import Trajectory, audit_reasons
+from judgekit import Trajectory
 from judgekit.errors import InputError
+from judgekit.fidelity import audit_reasons
 from judgekit.fidelity.reasons.answers import read_answers
 
 EXAMPLE = Path(__file__).parents[2] / "fixtures/fidelity/reasons"

@@ -1,6 +1,7 @@
 import pytest
 
-from judgekit import JudgekitError, Judgment, compare, score
+from judgekit import JudgekitError, compare, score
+from judgekit.judges import Judgment
 from judgekit.leaderboard import prose
 from judgekit.leaderboard.standings import rank
 from judgekit.testing import ScriptedJudge

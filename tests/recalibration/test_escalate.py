@@ -2,14 +2,15 @@ import json
 
 import pytest
 
-from judgekit import Judgment, score
+from judgekit import score
 from judgekit.errors import BudgetError, InputError, JudgekitWarning
 from judgekit.files import write_json_lines
+from judgekit.judges import Judgment
 from judgekit.ratings.read import read_ratings
 from judgekit.ratings.row import Rating
 from judgekit.recalibration.escalation.confidence import cases
 from judgekit.recalibration.escalation.escalate import escalate
-from judgekit.runs.dry_run import dry_run
+from judgekit.runs.forecast import dry_run
 from tests.support.billing import PRICE
 from tests.support.llm_server import LLMServer, verdict, with_logprobs
 from tests.support.scripted import FunctionJudge, rubric, trajectory

@@ -3,8 +3,9 @@ import json
 
 import pytest
 
-from judgekit import JudgekitError, JudgekitWarning, Judgment, Trajectory, open_run, score
-from judgekit.errors import JudgeError
+from judgekit import JudgekitError, Trajectory, open_run, score
+from judgekit.errors import JudgeError, JudgekitWarning
+from judgekit.judges import Judgment
 from judgekit.runs.folder import locked
 from tests.support.scripted import FunctionJudge, rubric, said, trajectory
 

@@ -1,6 +1,7 @@
 import pytest
 
-from judgekit import Judgment, score, summarize
+from judgekit import score, summarize
+from judgekit.judges import Judgment
 from tests.support.scripted import FunctionJudge, rubric, said, trajectory
 
 

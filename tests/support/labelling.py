@@ -4,7 +4,9 @@ import json
 import subprocess
 import sys
 
-from judgekit import Judgment, Rubric, Trajectory, score
+from judgekit import Trajectory, score
+from judgekit.judges import Judgment
+from judgekit.rubric import Rubric
 from tests.support.scripted import FunctionJudge, said, trajectory
 
 SYSTEMS = ("zephyr-large", "quasar-mini")

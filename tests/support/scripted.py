@@ -2,7 +2,9 @@
 
 import asyncio
 
-from judgekit import Fingerprint, Judgment, Rubric, Trajectory
+from judgekit import Trajectory
+from judgekit.judges import Fingerprint, Judgment
+from judgekit.rubric import Rubric
 
 
 class FunctionJudge:

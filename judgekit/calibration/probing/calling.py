@@ -10,8 +10,8 @@ from judgekit.calibration.probing.plan import Examination
 from judgekit.calibration.probing.recall import refuse_changes, with_refusals
 from judgekit.judges.protocol import Judge
 from judgekit.ratings.row import Rating, RatingKey
-from judgekit.runs.dry_run import end_dry_run, is_dry_run, rehearse
 from judgekit.runs.folder import locked
+from judgekit.runs.forecast import end_dry_run, is_dry_run, rehearse
 from judgekit.runs.log import RatingLog, read_log
 from judgekit.runs.order import leaders_first
 from judgekit.runs.paying import require_prices, run_paid

@@ -16,7 +16,7 @@ from judgekit.fidelity.time_use.diary import Diary, read_diary
 from judgekit.fidelity.time_use.shares import Sample
 from judgekit.files import PathLike
 from judgekit.judges.load import JudgeSpec
-from judgekit.runs.dry_run import end_dry_run, is_dry_run
+from judgekit.runs.forecast import end_dry_run, is_dry_run
 from judgekit.runs.score import Trajectories
 from judgekit.stats.arrays import numbered
 

@@ -25,8 +25,8 @@ from judgekit.recalibration.escalation.thresholds import (
     weighted_labels,
 )
 from judgekit.rubric import Metric, with_scales
-from judgekit.runs.dry_run import end_dry_run, is_dry_run
 from judgekit.runs.folder import RATINGS, Run, locked, open_run, read_manifest
+from judgekit.runs.forecast import end_dry_run, is_dry_run
 from judgekit.runs.paying import budgeted
 from judgekit.runs.scheduler import DEFAULT_CONCURRENCY, Progress
 

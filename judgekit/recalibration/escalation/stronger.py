@@ -13,8 +13,8 @@ from judgekit.recalibration.escalation.confidence import Case, cases, require_co
 from judgekit.recalibration.escalation.merge import Cascade
 from judgekit.recalibration.escalation.thresholds import Promise, Scorer, fit_stage
 from judgekit.rubric import Metric, Rubric
-from judgekit.runs.dry_run import rehearse
 from judgekit.runs.folder import RATINGS
+from judgekit.runs.forecast import rehearse
 from judgekit.runs.log import read_log
 from judgekit.runs.scheduler import Progress
 from judgekit.runs.score import score

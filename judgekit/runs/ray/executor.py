@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from judgekit.errors import InputError
 from judgekit.judges.load import Settings, own_settings
 from judgekit.judges.protocol import Judge
-from judgekit.runs.dry_run import is_dry_run
+from judgekit.runs.forecast import is_dry_run
 from judgekit.runs.ray.settings import members_of, runs_a_model
 
 

@@ -7,9 +7,10 @@ from contextlib import contextmanager
 import httpx
 import pytest
 
-from judgekit import Judgment, score
+from judgekit import score
 from judgekit.cli.label import label
 from judgekit.errors import InputError, JudgekitWarning
+from judgekit.judges import Judgment
 from judgekit.labelling.decisions.models import Decision, write_decisions
 from judgekit.labelling.sample import draw
 from judgekit.labelling.server.access import Address, token_for

@@ -10,7 +10,7 @@ import pytest
 from fixtures.town.episodes import generate
 from judgekit.errors import InputError
 from judgekit.judges.load import load_judge, own_settings
-from judgekit.runs.dry_run import dry_run
+from judgekit.runs.forecast import dry_run
 from judgekit.runs.ray import executor
 from judgekit.runs.ray.executor import on_ray
 from judgekit.runs.ray.settings import for_one_of

@@ -1,0 +1,7 @@
+from .fingerprint import Fingerprint as Fingerprint
+from .protocol import Choice as Choice
+from .protocol import Judge as Judge
+from .protocol import Judgment as Judgment
+from .protocol import PairJudge as PairJudge
+from .protocol import PairRequest as PairRequest
+from .protocol import Request as Request

@@ -1,0 +1,1 @@
+from .forecast import dry_run as dry_run
