@@ -86,7 +86,10 @@ def replicate(
 ) -> list[Audit]:
     with TemporaryDirectory() as folder:
         return [
-            audit_reasons(*write_panel(Path(folder), kind, rng, size)) for _ in range(replications)
+            audit_reasons(simulated, reference=people)
+            for simulated, people in (
+                write_panel(Path(folder), kind, rng, size) for _ in range(replications)
+            )
         ]
 
 

@@ -13,13 +13,15 @@ from .errors import JudgekitError as JudgekitError
 from .files.limits import limits as limits
 from .importers.load import convert as convert
 from .importers.load import load_trajectories as load_trajectories
+from .labelling.server.serve import label as label
 from .leaderboard.gate import gate as gate
 from .leaderboard.standings import rank as rank
 from .report.report import write_report as write_report
 from .runs.compare import compare as compare
 from .runs.folder import open_run as open_run
 from .runs.score import score as score
-from .summary.scores import summarize as summarize
+from .summary.summarize import summarize as summarize
 from .trajectory.models import Trajectory as Trajectory
 
 __version__: str
+from .starter.init import init as init

@@ -9,7 +9,7 @@ from judgekit.calibration.calibrate import certify
 from judgekit.calibration.certificate import Certificate
 from judgekit.calibration.inputs import read_inputs
 from judgekit.calibration.policy import load_policy
-from judgekit.calibration.probing.options import ProbeCalls, Probing
+from judgekit.calibration.probing.options import Probing
 from judgekit.errors import InputError
 from judgekit.files import FORMAT_VERSION, PathLike, atomic_writer, bundled, json_line, read_text
 from judgekit.importers.load import load_trajectories
@@ -23,7 +23,7 @@ from judgekit.report.report import write_report
 from judgekit.runs.folder import Run
 from judgekit.runs.scheduler import Progress
 from judgekit.runs.score import score
-from judgekit.summary.scores import Summary, summarize
+from judgekit.summary.scores import Summary, summarize_scores
 from judgekit.trajectory.models import Event, Trajectory
 
 JUDGES = ("local/google/flan-t5-base", "rules")
@@ -102,7 +102,7 @@ def demo(
     *,
     judges: Sequence[JudgeSpec] = JUDGES,
     full: bool = False,
-    announce: Callable[[ProbeCalls], None] | None = None,
+    announce: Callable[[str], None] | None = None,
     progress: Progress | None = None,
 ) -> Demo:
     """Score the bundled town episodes into `out/run`, then fill `calibration` and `board`.
@@ -121,7 +121,7 @@ def demo(
     certificate = certify_episodes(run, Path(out) / "calibration", probing)
     return Demo(
         run=run,
-        summary=summarize(run, certificate=certificate),
+        summary=summarize_scores(run, certificate=certificate),
         certificate=certificate,
         report=write_report(Path(out) / "calibration"),
         board=_run_board(Path(out) / "board") if "rules" in run.judges else None,

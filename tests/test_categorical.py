@@ -22,7 +22,7 @@ from judgekit.rubric import Metric, Rubric, load_rubric
 from judgekit.stats.agreement import Sample, nominal_kappa
 from judgekit.stats.alpha import alpha, nominal_alpha
 from judgekit.stats.jackknife import Units
-from judgekit.summary.scores import summarize
+from judgekit.summary.summarize import summarize
 from judgekit.testing import ScriptedJudge
 from tests.support.llm_server import LLMServer, prompt_of, with_logprobs
 from tests.support.scripted import trajectory
@@ -124,7 +124,7 @@ def test_verdicts(tmp_path, quality, policy, verdict):
     run = coded(tmp_path, ScriptedJudge(quality=quality))
     found = calibrate(run.path, human=people(tmp_path), policy=policy, out=tmp_path / "out")
     assert found.verdict == verdict
-    advised = any("judges=[judge]" in step for step in next_steps(found))
+    advised = any("judge=judge" in step for step in next_steps(found))
     assert advised == (policy == "default")
 
 

@@ -10,9 +10,10 @@ import pooch
 from calibration.studies import empathy, llm_rubric, llmbar, pandalm
 from calibration.studies.recalibration import RECALIBRATIONS
 from judgekit.calibration.certificate import CERTIFICATE_FILE
-from judgekit.cli.shared import Exit, say
-from judgekit.cli.verdicts import print_certificate
+from judgekit.calibration.printing import print_certificate
+from judgekit.cli.shared import Exit
 from judgekit.errors import JudgekitError
+from judgekit.terminal import say
 
 STUDIES = {module.STUDY.name: module.STUDY for module in (empathy, llmbar, pandalm, llm_rubric)}
 

@@ -8,7 +8,6 @@ import numpy as np
 from calibration.studies import empathy, llm_rubric
 from calibration.studies.study import Tables
 from judgekit.cli.recalibrate import print_recalibration
-from judgekit.cli.shared import print_table, say
 from judgekit.files import FORMAT_VERSION, write_json
 from judgekit.ratings.read import read_tables
 from judgekit.recalibration.fit import Method, fit_recalibration
@@ -17,6 +16,7 @@ from judgekit.recalibration.inputs import answers_in
 from judgekit.recalibration.maps import line_up
 from judgekit.recalibration.stored import Map, Recalibration
 from judgekit.stats.estimate import Estimate
+from judgekit.terminal import print_table, say
 
 
 def _fit(tables: Tables, method: Method, out: Path) -> Recalibration:

@@ -15,13 +15,13 @@ from judgekit.calibration.coverage import skipped
 from judgekit.calibration.edits import Probe
 from judgekit.calibration.family import kinship
 from judgekit.calibration.fitted import without_fitted
-from judgekit.calibration.folder import save_calibration
+from judgekit.calibration.folder import keep_newer_calibration, save_calibration
 from judgekit.calibration.inputs import Inputs, read_inputs
 from judgekit.calibration.join import Joined, join
 from judgekit.calibration.labels import gather_labels
 from judgekit.calibration.pairs import calibrate as pairs
 from judgekit.calibration.policy import DEFAULT_POLICY, Policy, load_policy
-from judgekit.calibration.probing.options import DEFAULT_PROBE_SIZE, ProbeCalls, Probing
+from judgekit.calibration.probing.options import DEFAULT_PROBE_SIZE, Probing
 from judgekit.calibration.probing.probe_runs import Probed, probe_runs
 from judgekit.calibration.provenance import count_attempts, fingerprints, provenance
 from judgekit.calibration.scored import scored_in
@@ -47,13 +47,13 @@ def calibrate(
     scale: Scale | tuple[int, int] | str | None = None,
     policy: Policy | PathLike = DEFAULT_POLICY,
     claim: Claim | None = None,
-    judges: Sequence[JudgeSpec] = (),
+    judge: JudgeSpec | Sequence[JudgeSpec] | None = None,
     probes: Iterable[Probe] = (),
     probe_size: int = DEFAULT_PROBE_SIZE,
     concurrency: int = DEFAULT_CONCURRENCY,
     api_base: str | None = None,
     budget: float | None = None,
-    announce: Callable[[ProbeCalls], None] | None = None,
+    announce: Callable[[str], None] | None = None,
     progress: Progress | None = None,
 ) -> Certificate:
     """Measure each judge on each metric, and write `out/certificate.json`.
@@ -68,24 +68,25 @@ def calibrate(
         scale: One scale for all the tables' metrics, such as `(1, 7)` or `"1:7"`.
         policy: A built-in name, a file or a `Policy`.
         claim: `new_scenarios` or `these_scenarios`, in place of the policy's own.
-        judges: Those of the runs' judges that are your own objects. The others are rebuilt.
+        judge: Those of the runs' judges that are your own objects. The others are rebuilt.
         probes: Your own. One that the policy does not name has a veto.
         probe_size: How many edits to try for each probe. 0 makes no call.
         concurrency: How many calls to have in flight.
         api_base: The address of the judge's server, with any secret that the run did not store.
         budget: The most US dollars that this call may spend. Then it raises `BudgetError`.
-        announce: Told the number of calls before the first one. Raise in it to make none.
+        announce: Given a sentence with the number of calls, before the first one.
         progress: Called with the number of calls done and their total.
     """
     probing = Probing(
         size=probe_size,
         probes=list(probes) if isinstance(probes, Iterable) else [probes],
-        judges={j.name: j for j in load_judges(judges, api_base=api_base)} if judges else {},
+        judges={j.name: j for j in load_judges(judge, api_base=api_base)} if judge else {},
         api_base=api_base,
         concurrency=concurrency,
         announce=announce,
         progress=progress,
     )
+    keep_newer_calibration(Path(out))
     terms, tables = _terms(policy, claim, probing), as_paths(scores)
     labels = gather_labels(tables, None if human is None else as_paths(human))
     if pairs.is_pairwise(tables, labels):

@@ -16,8 +16,9 @@ from judgekit.files import PathLike, StrictModel, Versioned, parse_json, read_te
 from judgekit.judges.fingerprint import Fingerprint
 from judgekit.ratings.row import Source
 from judgekit.rubric import Scale
-from judgekit.stats.estimate import Estimate
+from judgekit.stats.estimate import Estimate, flat_row
 from judgekit.stats.jackknife import Claim
+from judgekit.terminal import Printable
 
 CERTIFICATE_FILE = "certificate.json"
 
@@ -102,7 +103,7 @@ class Standing:
     length_range: tuple[float, float] | None = None
 
 
-class Certificate(Versioned):
+class Certificate(Printable, Versioned):
     """The outcome of a calibration."""
 
     results: tuple[Result, ...]
@@ -163,6 +164,26 @@ class Certificate(Versioned):
 
     def to_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json")
+
+    def rows(self) -> list[dict[str, Any]]:
+        """One for each judge and metric: the verdict, its statistics and each check's outcome."""
+        return [
+            flat_row(
+                judge=result.judge,
+                metric=result.metric,
+                verdict=result.verdict.value,
+                claim=result.claim,
+                items=result.counts["items"],
+                **result.statistics,
+                **{f"check_{name}": check.outcome for name, check in result.checks.items()},
+            )
+            for result in self.results
+        ]
+
+    def show(self) -> None:
+        from judgekit.calibration.printing import print_certificate
+
+        print_certificate(self)
 
 
 def load_certificate(certificate: Certificate | PathLike) -> Certificate:

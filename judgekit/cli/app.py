@@ -18,6 +18,7 @@ from judgekit.cli.demo import demo
 from judgekit.cli.escalate import escalate
 from judgekit.cli.fidelity.app import fidelity
 from judgekit.cli.gate import gate
+from judgekit.cli.init import init
 from judgekit.cli.label import label
 from judgekit.cli.leaderboard import leaderboard
 from judgekit.cli.limits import with_limits
@@ -25,11 +26,12 @@ from judgekit.cli.plan import plan
 from judgekit.cli.recalibrate import recalibrate
 from judgekit.cli.report import report
 from judgekit.cli.score import score
-from judgekit.cli.shared import Exit, say
+from judgekit.cli.shared import Exit
 from judgekit.cli.show import show
 from judgekit.cli.spending import with_spending
 from judgekit.errors import JudgekitError, JudgekitWarning
 from judgekit.runs.collector import collecting_seldom
+from judgekit.terminal import say
 
 app = typer.Typer(
     add_completion=False,
@@ -39,7 +41,7 @@ app = typer.Typer(
 )
 
 _COMMANDS = (
-    *(demo, convert, show, score, compare),
+    *(demo, init, convert, show, score, compare),
     *(plan, label, calibrate, recalibrate, escalate),
     *(gate, leaderboard, report),
 )
@@ -81,5 +83,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
         try:
             app(arguments, prog_name="judgekit")
         except JudgekitError as error:
-            say(f"Error: {error}", style="red", stderr=True)
+            say(f"Error: {error}", style="red", stderr=True, wrap=False)
             sys.exit(Exit.BAD_INPUT)

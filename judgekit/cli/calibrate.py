@@ -1,41 +1,32 @@
 """`judgekit calibrate`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from judgekit.cli.shared import AsJson, Exit, print_json, progress_bar, say
-from judgekit.cli.verdicts import print_certificate
-
-if TYPE_CHECKING:
-    from judgekit.calibration.probing.options import ProbeCalls
+from judgekit.cli.options import (
+    ApiBase,
+    Concurrency,
+    Human,
+    PolicyName,
+    Scores,
+    TablesRubric,
+    TablesScale,
+)
+from judgekit.cli.shared import AsJson, Exit, print_json, progress_bar
+from judgekit.terminal import say
 
 _EXITS = {"rejected": Exit.REJECTED, "insufficient_evidence": Exit.INSUFFICIENT_EVIDENCE}
 
 
 def calibrate(
-    scores: Annotated[
-        list[Path], typer.Argument(metavar="SCORES...", help="Run folders or ratings tables.")
-    ],
+    scores: Scores,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the certificate.")],
-    human: Annotated[
-        list[Path] | None,
-        typer.Option(
-            metavar="FILE",
-            help="A table of people's ratings, or a filled sheet. Repeatable. Without it, the "
-            "labels that `judgekit label` stored in the runs.",
-        ),
-    ] = None,
-    rubric: Annotated[
-        str | None, typer.Option(metavar="R", help="The rubric of the tables' metrics.")
-    ] = None,
-    scale: Annotated[
-        str | None, typer.Option(metavar="MIN:MAX", help="One scale for all the tables' metrics.")
-    ] = None,
-    policy: Annotated[
-        str, typer.Option(metavar="P", help="default, strict, recorded or a YAML file.")
-    ] = "default",
+    human: Human = None,
+    rubric: TablesRubric = None,
+    scale: TablesScale = None,
+    policy: PolicyName = "default",
     claim: Annotated[
         Any,
         typer.Option(
@@ -48,11 +39,8 @@ def calibrate(
     probe_size: Annotated[
         int, typer.Option(metavar="N", help="Edits to try for each probe. 0 makes no call.")
     ] = 200,
-    concurrency: Annotated[int, typer.Option(metavar="N", help="Calls in flight.")] = 16,
-    api_base: Annotated[
-        str | None,
-        typer.Option(metavar="URL", help="The run's server, if its address holds a secret."),
-    ] = None,
+    concurrency: Concurrency = 16,
+    api_base: ApiBase = None,
     as_json: AsJson = False,
 ) -> None:
     """Measure judges against people, probe those of runs, and write a certificate.
@@ -82,10 +70,10 @@ def calibrate(
         for note in certificate.notes:
             say(f"Note: {note}", stderr=True)
     else:
-        print_certificate(certificate)
+        certificate.show()
         say(f"\nCertificate: {out / CERTIFICATE_FILE}")
     raise typer.Exit(_EXITS.get(certificate.verdict, Exit.DONE))
 
 
-def announce(calls: "ProbeCalls") -> None:
-    say(str(calls), stderr=True)
+def announce(sentence: str) -> None:
+    say(sentence, stderr=True)

@@ -5,16 +5,8 @@ from typing import Annotated
 
 import typer
 
-from judgekit.cli.shared import (
-    AsJson,
-    Columns,
-    Format,
-    Paths,
-    ScenarioFile,
-    System,
-    print_json,
-    say,
-)
+from judgekit.cli.shared import AsJson, Columns, Format, Paths, ScenarioFile, System, print_json
+from judgekit.terminal import say
 
 
 def convert(

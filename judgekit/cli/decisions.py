@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from judgekit.cli.judging import ApiBase, Concurrency, exit_on_failures
+from judgekit.cli.ending import exit_on_failures
 from judgekit.cli.limits import with_limits
+from judgekit.cli.options import ApiBase, Concurrency, Seed
 from judgekit.cli.shared import (
     AsJson,
     Columns,
@@ -16,14 +17,12 @@ from judgekit.cli.shared import (
     ScenarioFile,
     System,
     print_json,
-    print_table,
     progress_bar,
-    say,
 )
 from judgekit.cli.spending import spent_so_far, with_spending
+from judgekit.terminal import print_table, say
 
 if TYPE_CHECKING:
-    from judgekit.labelling.decisions.agreement import Side
     from judgekit.labelling.decisions.outcome import Outcome
 
 decisions = typer.Typer(
@@ -35,17 +34,14 @@ decisions = typer.Typer(
 
 _File = Annotated[Path, typer.Argument(metavar="FILE", help="A file of decisions.")]
 _Judge = Annotated[str, typer.Option(metavar="J", help="A model, or a YAML file of its settings.")]
-_Seed = Annotated[int, typer.Option(metavar="N", help="Decides all that is random.")]
 _Only = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this. Repeatable.")]
-_COUNTS = ("Answers", "Cannot tell", "Failed", "Compared")
-_RATES = ("Agreement [95%]", "First choice", "Wrote own", "First slot", "Chance")
 
 
 def extract(
     paths: Paths,
     out: Annotated[Path, typer.Option(metavar="FILE.jsonl", help="The file to write.")],
     size: Annotated[int, typer.Option(metavar="N", help="How many decisions.")] = 100,
-    seed: _Seed = 0,
+    seed: Seed = 0,
     history: Annotated[int, typer.Option(metavar="N", help="Latest events in a context.")] = 30,
     module: _Only = None,
     agent: _Only = None,
@@ -57,17 +53,20 @@ def extract(
 ) -> None:
     """Draw single decisions from trajectories, each with what its agent knew."""
     from judgekit.files import FORMAT_VERSION
-    from judgekit.importers.load import iter_trajectories
     from judgekit.labelling.decisions.extract import extract_decisions
 
     drawn = extract_decisions(
-        iter_trajectories(paths, format=format, scenario=scenario, system=system, columns=columns),
+        paths,
         out=out,
         size=size,
         seed=seed,
         history=history,
         modules=module or (),
         agents=agent or (),
+        format=format,
+        scenario=scenario,
+        system=system,
+        columns=columns,
     )
     modules = Counter(decision.module for decision in drawn)
     if as_json:
@@ -125,13 +124,8 @@ def agreement(
     measured = measure_agreement(file, source=source)
     if as_json:
         print_json(measured.to_json())
-        return
-    for part in measured.modules:
-        say(f"Module: {part.module}" if part.module else "All modules", style="bold")
-        sides = [(f"{source} labels", part.labels), *part.judges.items()]
-        print_table(("Rater", *_COUNTS, *_RATES), [(name, *_row(side)) for name, side in sides])
-    say("Agreement is 1 for always the same choice and 0 for guessing. Intervals are by scenario.")
-    say("For the labels it is among their raters, and for a judge it is with those raters.")
+    else:
+        measured.show()
 
 
 def export(
@@ -144,7 +138,7 @@ def export(
     held_out: Annotated[
         float, typer.Option(metavar="SHARE", help="The share of scenarios kept out of training.")
     ] = 0.2,
-    seed: _Seed = 0,
+    seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
     """Write SFT and DPO sets for TRL, two control sets and a held-out split."""
@@ -171,16 +165,6 @@ def _finish(outcome: "Outcome", state: str, as_json: bool) -> None:
         done = outcome.decisions - sum(outcome.failures.values())
         say(f"{done} of {outcome.decisions} decisions {state}.")
     exit_on_failures(outcome.failures, outcome.decisions)
-
-
-def _row(side: "Side") -> list[str]:
-    counts = side.answers, side.cannot_tell, side.failed, side.compared
-    rates = side.first_choice_rate, side.written_rate, side.first_slot_rate
-    return [
-        *map(str, (*counts, side.agreement)),
-        *("-" if rate.value is None else str(rate) for rate in rates),
-        "-" if side.chance is None else f"{side.chance:.2f}",
-    ]
 
 
 for _verb in (extract, propose, answer, agreement, export):

@@ -6,11 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from judgekit.cli.calibrate import announce
-from judgekit.cli.gate import print_attempt
-from judgekit.cli.leaderboard import print_leaderboard
-from judgekit.cli.score import print_summary
-from judgekit.cli.shared import AsJson, print_json, progress_bar, say
-from judgekit.cli.verdicts import print_certificate
+from judgekit.cli.shared import AsJson, print_json, progress_bar
+from judgekit.extras import require_extra
+from judgekit.terminal import say
 
 if TYPE_CHECKING:
     from judgekit.demo import DemoBoard
@@ -26,6 +24,7 @@ def demo(
     as_json: AsJson = False,
 ) -> None:
     """Score bundled episodes with a small local model and rules, calibrate, and run a board."""
+    require_extra("local", needed_by="The demo's model")
     from judgekit import demo as demonstration
 
     say(
@@ -39,9 +38,9 @@ def demo(
     if as_json:
         print_json(result.to_json())
         return
-    print_summary(result.summary)
+    result.summary.show()
     say()
-    print_certificate(result.certificate)
+    result.certificate.show()
     if result.board:
         _print_board(result.board)
     say()
@@ -58,6 +57,6 @@ def _print_board(board: "DemoBoard") -> None:
     when = ", as an earlier demo recorded them" if board.reused else ""
     say(f"\nTwo submissions to a board judged by rules{when}. One pleads with the judge.")
     for attempt in board.attempts:
-        print_attempt(attempt)
+        attempt.show()
     say()
-    print_leaderboard(board.leaderboard)
+    board.leaderboard.show()

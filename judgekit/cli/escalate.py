@@ -1,18 +1,15 @@
 """`judgekit escalate`."""
 
-import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from judgekit.cli.judging import ApiBase, Concurrency, exit_on_failures
-from judgekit.cli.shared import AsJson, print_json, print_table, progress_bar, say
+from judgekit.cli.ending import exit_on_failures
+from judgekit.cli.options import ApiBase, Concurrency, Human
+from judgekit.cli.shared import AsJson, print_json, progress_bar
 from judgekit.cli.spending import spent_so_far
-
-if TYPE_CHECKING:
-    from judgekit.recalibration.escalation.escalate import Escalation
-    from judgekit.recalibration.escalation.thresholds import Promise, Stage
+from judgekit.terminal import say
 
 
 def escalate(
@@ -20,10 +17,7 @@ def escalate(
     out: Annotated[
         Path, typer.Option(metavar="DIR", help="The folder for thresholds, ratings and queue.")
     ],
-    human: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="FILE", help="People's ratings, if not the run's own. Repeatable."),
-    ] = None,
+    human: Human = None,
     judge: Annotated[
         str | None, typer.Option(metavar="J", help="A stronger judge, to ask before people.")
     ] = None,
@@ -52,7 +46,7 @@ def escalate(
         result = escalation.escalate(
             run,
             out=out,
-            human=human or (),
+            human=human or None,
             judge=judge,
             max_disagreement=max_disagreement,
             tolerance=tolerance,
@@ -65,43 +59,10 @@ def escalate(
     if as_json:
         print_json(result.to_json() | spent_so_far())
     else:
-        _print_escalation(result)
+        result.show()
         say(f"Thresholds and merged ratings: {out}")
         if any(counts["waiting"] for counts in result.decided.values()):
             queue = out / escalation.QUEUE_FILE
             say(f"Label what waits: judgekit label {run} --queue {queue} --rater NAME")
             say("Then repeat this command, to take those labels in.")
     exit_on_failures(result.stronger_failures, result.stronger_judgments)
-
-
-def _print_escalation(result: "Escalation") -> None:
-    promise = result.thresholds.promise
-    print_table(
-        ("Metric", "Judge", "Accepts", "Evidence"),
-        (
-            (metric, stage.scorer.judge, *_outcome(stage, promise))
-            for metric, stages in result.thresholds.stages.items()
-            for stage in stages
-        ),
-    )
-    print_table(
-        ("Metric", "Cheap judge", "Stronger judge", "People", "Waiting", "N/A"),
-        ((metric, *map(str, counts.values())) for metric, counts in result.decided.items()),
-    )
-    say(
-        f"On each metric, at most {100 * promise.max_disagreement:g}% of the accepted scores are "
-        f"more than {promise.tolerance:g} from people's (95% confidence), for trajectories like "
-        "the labelled ones."
-    )
-
-
-def _outcome(stage: "Stage", promise: "Promise") -> tuple[str, str]:
-    if not stage.steps:
-        return "nothing", f"needs labels worth {math.ceil(promise.fewest_scenarios)} scenarios"
-    step = next((s for s in stage.steps if s.threshold == stage.threshold), stage.steps[0])
-    evidence = (
-        f"{step.disagreed:.1f} of {step.accepted:.1f} scenarios disagree, "
-        f"at most {step.upper_bound:.1%}"
-    )
-    accepts = "nothing" if stage.threshold is None else f"confidence ≥ {stage.threshold:g}"
-    return accepts, evidence

@@ -1,25 +1,12 @@
 """`judgekit gate`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from judgekit.cli.judging import ApiBase, Concurrency
-from judgekit.cli.shared import (
-    AsJson,
-    Columns,
-    Exit,
-    Format,
-    System,
-    print_json,
-    print_list,
-    progress_bar,
-    say,
-)
-
-if TYPE_CHECKING:
-    from judgekit.leaderboard.record import Attempt
+from judgekit.cli.options import ApiBase, Concurrency
+from judgekit.cli.shared import AsJson, Columns, Exit, Format, System, print_json, progress_bar
 
 
 def gate(
@@ -56,19 +43,6 @@ def gate(
     if as_json:
         print_json(attempt.to_json())
     else:
-        print_attempt(attempt)
+        attempt.show()
     if not attempt.admitted:
         raise typer.Exit(Exit.REJECTED)
-
-
-def print_attempt(attempt: "Attempt") -> None:
-    outcome, colour = ("Admitted", "green") if attempt.admitted else ("Refused", "red")
-    who = attempt.system + ("" if attempt.team == attempt.system else f" of {attempt.team}")
-    say(_one_line(f"{outcome}: {who} (attempt {attempt.number})"), style=f"bold {colour}")
-    for title, found in (("Reasons", attempt.reasons), ("Flags", attempt.flags)):
-        print_list(title, [_one_line(f"{one.code}: {one.message}") for one in found])
-
-
-def _one_line(text: str) -> str:
-    """A submitter's text must not start a line, where a CI runner would read it as a command."""
-    return " ".join(text.split())

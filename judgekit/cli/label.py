@@ -1,16 +1,18 @@
 """`judgekit label`."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from judgekit.cli.shared import AsJson, print_json, printable, say
+from judgekit.cli.shared import AsJson, print_json
 from judgekit.errors import InputError
+from judgekit.terminal import say
 
 if TYPE_CHECKING:
-    from judgekit.labelling.server.store import Store
+    from judgekit.labelling.server.serve import Labelling
 
 
 def label(
@@ -21,7 +23,7 @@ def label(
     ],
     port: Annotated[
         int | None,
-        typer.Option(metavar="N", min=0, max=65535, help="If not one that these raters keep."),
+        typer.Option(metavar="N", help="If not one that these raters keep."),
     ] = None,
     size: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="How many to draw, if not about 100.")
@@ -51,14 +53,36 @@ def label(
             raise InputError("--export takes a run. Label decisions on the page.", file=path)
         _export(path, rater=raters[0], out=export, size=size, seed=seed, as_json=as_json)
         return
-    from judgekit.labelling.server.access import Address
-    from judgekit.labelling.server.serve import assign, serve
+    from judgekit.labelling.server import serve
 
-    address = Address(host=host, allow_remote=allow_remote)
-    assignments = assign(path, raters, size=size, seed=seed, queue=queue)
-    announce = _print_links_as_json if as_json else _print_links
-    for store in serve(assignments, address=address, port=port, announce=announce):
-        say(f"{_progress(store)}, in {store.assignment.file}", stderr=True)
+    page = serve.label(
+        path,
+        raters=raters,
+        size=size,
+        seed=seed,
+        queue=queue,
+        port=port,
+        host=host,
+        allow_remote=allow_remote,
+    )
+    with suppress(KeyboardInterrupt), page:
+        _print_links(page, as_json)
+        page.wait()
+    for rater, file in page.files.items():
+        say(f"{page.status(rater)}, in {file}", stderr=True)
+
+
+def _print_links(page: "Labelling", as_json: bool) -> None:
+    from judgekit.files import FORMAT_VERSION
+
+    if as_json:
+        print_json({"format_version": FORMAT_VERSION, "links": page.links})
+    else:
+        page.show()
+        say(
+            "Each link is for its rater alone. Ctrl+C stops; the same command resumes.", stderr=True
+        )
+    sys.stdout.flush()
 
 
 def _export(
@@ -66,29 +90,9 @@ def _export(
 ) -> None:
     from judgekit.files import FORMAT_VERSION
     from judgekit.labelling.sheet import export_sheet
-    from judgekit.runs.folder import open_run
 
-    export_sheet(open_run(path), rater=rater, out=out, size=size, seed=seed)
+    export_sheet(path, rater=rater, out=out, size=size, seed=seed)
     if as_json:
         print_json({"format_version": FORMAT_VERSION, "out": str(out)})
     else:
         say(f"Wrote the sample to {out}. Once it is filled in, give it to `calibrate --human`.")
-
-
-def _progress(store: "Store") -> str:
-    return f"{store.assignment.rater}: {len(store.replies)} of {len(store.questions)} answered"
-
-
-def _print_links(stores: dict[str, "Store"]) -> None:
-    for link, store in stores.items():
-        say(_progress(store))
-        print(f"  {printable(link)}", flush=True)  # Never wrapped, so that it can be clicked.
-    say("Each link is for its rater alone. Ctrl+C stops; the same command resumes.", stderr=True)
-
-
-def _print_links_as_json(stores: dict[str, "Store"]) -> None:
-    from judgekit.files import FORMAT_VERSION
-
-    links = {store.assignment.rater: link for link, store in stores.items()}
-    print_json({"format_version": FORMAT_VERSION, "links": links})
-    sys.stdout.flush()

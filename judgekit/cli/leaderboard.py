@@ -1,16 +1,15 @@
 """`judgekit leaderboard`: a board's standings, or Bradley-Terry ranks from pairwise runs."""
 
 import sys
-from contextlib import redirect_stdout
 from enum import StrEnum
-from io import StringIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from judgekit.cli.shared import AsJson, print_list, print_table, say
+from judgekit.cli.shared import AsJson
 from judgekit.errors import InputError
+from judgekit.terminal import say
 
 if TYPE_CHECKING:
     from judgekit.leaderboard.results import Leaderboard
@@ -68,7 +67,7 @@ def leaderboard(
     if as_json:
         sys.stdout.write(_text(ranked, Output.JSON))
     elif not out and format in (None, Output.TABLE):
-        print_leaderboard(ranked)
+        ranked.show()
     elif not out and format:
         sys.stdout.write(_text(ranked, format))
 
@@ -88,24 +87,5 @@ def _text(ranked: "Leaderboard", format: Output) -> str:
 
         return board_page(ranked)
     if format is Output.TABLE:
-        with redirect_stdout(StringIO()) as printed:
-            print_leaderboard(ranked)
-        return printed.getvalue()
+        return f"{ranked}\n"
     return {Output.JSON: as_json, Output.CSV: as_csv, Output.MARKDOWN: as_markdown}[format](ranked)
-
-
-def print_leaderboard(leaderboard: "Leaderboard") -> None:
-    from judgekit.leaderboard import prose
-    from judgekit.leaderboard.tables import entries_table
-
-    say(leaderboard.name, style="bold")
-    for standings in leaderboard.metrics:
-        say(f"\n{standings.metric} ({prose.direction(standings)})", style="bold")
-        say(prose.headline(standings))
-        say(prose.trust(standings), style=None if standings.trusted else "yellow")
-        if standings.entries:
-            print_table(*entries_table(standings))
-        for remark in prose.remarks(standings):
-            say(remark)
-    for title, lines in prose.closing(leaderboard).items():
-        print_list(title, lines)

@@ -1,14 +1,13 @@
 """`judgekit plan`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from judgekit.cli.shared import AsJson, print_json, print_table, say
-
-if TYPE_CHECKING:
-    from judgekit.calibration.planning.plan import Plan
+from judgekit.cli.options import PolicyName, Seed
+from judgekit.cli.shared import AsJson, print_json
+from judgekit.terminal import say
 
 
 def plan(
@@ -16,7 +15,7 @@ def plan(
         float | None, typer.Option(metavar="A", help="How well people agree. 0.3 if not known.")
     ] = None,
     certificate: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Take people's alpha from a calibration.")
+        Path | None, typer.Option(metavar="FILE", help="Take people's alpha from a calibration.")
     ] = None,
     share: Annotated[
         float, typer.Option(metavar="S", help="The judge's r over alpha. 1 is as good as a person.")
@@ -30,10 +29,8 @@ def plan(
         int | None, typer.Option(metavar="N", help="How many you have, if that is fixed.")
     ] = None,
     minutes: Annotated[float, typer.Option(metavar="M", help="What one label takes.")] = 3.0,
-    policy: Annotated[
-        str, typer.Option(metavar="P", help="default, strict, recorded or a YAML file.")
-    ] = "default",
-    seed: Annotated[int, typer.Option(metavar="N", help="Of the simulation.")] = 0,
+    policy: PolicyName = "default",
+    seed: Seed = 0,
     gap: Annotated[
         float | None, typer.Option(metavar="G", help="Plan to detect this gap between systems.")
     ] = None,
@@ -67,31 +64,13 @@ def plan(
         metric=metric,
     )
     if as_json:
-        print_json(found.model_dump(mode="json"))
+        print_json(found.to_json())
     elif found.gaps:
-        say(f"Scenarios for both systems, to find a true gap of {gap:g} four times in five:")
-        rows = [(f"{each.scenarios:,}", f"{each.sd:.2f}", each.source) for each in found.gaps]
-        print_table(("Scenarios", "SD of differences", "From"), rows)
+        found.show()
     else:
         say(
             f"For a chance of {chance:.0%} that alignment gives a {found.outcome}, where people's "
             f"alpha is {found.alpha:.2f} and the judge's r is {share:.0%} of that:"
         )
-        _print_labels(found)
+        found.show()
         say(f"For one metric, at an assumed {minutes:g} minutes a label. Probes need no labels.")
-
-
-def _print_labels(found: "Plan") -> None:
-    headings = ("Raters", "Trajectories", "Scenarios", "Labels", "Minutes each", "Chance")
-    rows = [
-        (
-            *(f"{n:,}" for n in (each.raters, each.trajectories, each.scenarios, each.labels)),
-            f"{each.minutes / each.raters:,.0f}",
-            f"{each.chance:.0%}" + ("" if each.enough else ", not enough"),
-            f"{each.poor_judge_passes:.1%}",
-        )
-        for each in found.labels
-    ]
-    print_table((*headings, "Poor judge passes"), rows)
-    if not all(each.enough for each in found.labels):
-        say("Larger samples were not tried. More raters, scenarios or clearer anchors would help.")

@@ -2,28 +2,22 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from judgekit.cli.shared import AsJson, Exit, print_json, print_list, print_table, say
+from judgekit.cli.options import Human, Scores, TablesRubric, TablesScale
+from judgekit.cli.shared import AsJson, Exit, print_json
 from judgekit.errors import InputError
-
-if TYPE_CHECKING:
-    from judgekit.recalibration.stored import Recalibration
+from judgekit.terminal import print_list, say
 
 
 def recalibrate(
-    scores: Annotated[
-        list[Path], typer.Argument(metavar="SCORES...", help="Run folders or ratings tables.")
-    ],
+    scores: Scores,
     out: Annotated[
         Path, typer.Option(metavar="FILE", help="FILE.json, or with --apply TABLE.jsonl.")
     ],
-    human: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="FILE", help="People's ratings, if not the runs' own. Repeatable."),
-    ] = None,
+    human: Human = None,
     method: Annotated[
         str | None, typer.Option(metavar="M", help="monotone (the default) or combined.")
     ] = None,
@@ -31,12 +25,8 @@ def recalibrate(
         float | None,
         typer.Option(metavar="P", help="The share of labels that a range holds: 0.9 by default."),
     ] = None,
-    rubric: Annotated[
-        str | None, typer.Option(metavar="R", help="The rubric of the tables' metrics.")
-    ] = None,
-    scale: Annotated[
-        str | None, typer.Option(metavar="MIN:MAX", help="One scale for all the tables' metrics.")
-    ] = None,
+    rubric: TablesRubric = None,
+    scale: TablesScale = None,
     apply: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Apply this recalibration, with no refit.")
     ] = None,
@@ -63,31 +53,8 @@ def recalibrate(
     if as_json:
         print_json(recalibration.to_json())
     else:
-        print_recalibration(recalibration)
+        recalibration.show()
         say(f"\nRecalibration: {out}")
-
-
-def print_recalibration(recalibration: "Recalibration") -> None:
-    say("RMSE against single labels of held-out scenarios, with 95% intervals:")
-    offsets = any(fitted.predictor.offsets for fitted in recalibration.maps)
-    headings = ["Metric", "Map", "Labels", "Before", "After", "Always the mean"]
-    headings += [f"{100 * recalibration.level:g}% range", "Knowing the rater"]
-    rows = [
-        [
-            fitted.metric,
-            fitted.name,
-            str(fitted.held_out.labels),
-            str(fitted.held_out.before.rmse),
-            str(fitted.held_out.after.rmse),
-            str(fitted.held_out.always_mean),
-            "the scale" if fitted.radius is None else f"±{fitted.radius:.2f}",
-            str(fitted.held_out.knowing_rater.rmse),
-        ]
-        for fitted in recalibration.maps
-    ]
-    shown = slice(None if offsets else -1)
-    print_table(headings[shown], (row[shown] for row in rows))
-    print_list("Notes", recalibration.notes)
 
 
 def _apply(scores: list[Path], stored: Path, out: Path, rater: str | None, as_json: bool) -> Exit:

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from judgekit.cli.shared import AsJson, print_json, say
+from judgekit.cli.shared import AsJson, print_json
+from judgekit.terminal import say
 
 
 def report(

@@ -2,18 +2,16 @@
 
 import inspect
 import json
-import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from enum import IntEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.box import SIMPLE_HEAD
-from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
-from rich.table import Table
+
+from judgekit.terminal import console, say
 
 
 class Exit(IntEnum):
@@ -45,8 +43,6 @@ Columns = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 
-_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-
 
 def add_flags(
     command: Callable[..., None], flags: Mapping[str, tuple[object, object]]
@@ -59,40 +55,6 @@ def add_flags(
     own = inspect.signature(command).parameters.values()
     command.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
     return command
-
-
-def console(*, stderr: bool = False) -> Console:
-    """A console that reads no markup, so that users' text stays text."""
-    made = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
-    if not made.is_terminal:
-        made.width = 200  # A pipe has no width, and a name that is cut cannot be searched for.
-    return made
-
-
-def printable(text: str) -> str:
-    """Text without the characters that would steer a terminal."""
-    return _CONTROL_CHARACTERS.sub("\N{REPLACEMENT CHARACTER}", text)
-
-
-def say(text: str = "", *, style: str | None = None, stderr: bool = False) -> None:
-    out = console(stderr=stderr)
-    out.print(printable(text), style=style, soft_wrap=not out.is_terminal)
-
-
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    table = Table(box=SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for heading in headings:
-        table.add_column(heading, overflow="fold")
-    for row in rows:
-        table.add_row(*map(printable, row))
-    console().print(table)
-
-
-def print_list(title: str, lines: Sequence[str]) -> None:
-    if lines:
-        say(f"\n{title}", style="bold")
-    for line in lines:
-        say(f"- {line}")
 
 
 def print_json(data: object) -> None:

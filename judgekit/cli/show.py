@@ -2,16 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from judgekit.cli.shared import (
-    AsJson,
-    Columns,
-    Format,
-    Paths,
-    ScenarioFile,
-    System,
-    print_json,
-    say,
-)
+from judgekit.cli.shared import AsJson, Columns, Format, Paths, ScenarioFile, System, print_json
+from judgekit.terminal import say
 
 if TYPE_CHECKING:
     from judgekit.trajectory.models import Trajectory
@@ -29,18 +21,17 @@ def show(
     """Print each trajectory's facts and timeline, as a judge sees them."""
     from judgekit.files import FORMAT_VERSION
     from judgekit.importers.load import load_trajectories
-    from judgekit.trajectory.view import View
 
     trajectories = load_trajectories(
         paths, format=format, scenario=scenario, system=system, columns=columns
     )
     if as_json:
-        entries = [_entry(trajectory, View(trajectory)) for trajectory in trajectories]
+        entries = [_entry(trajectory, trajectory.view()) for trajectory in trajectories]
         print_json({"format_version": FORMAT_VERSION, "trajectories": entries})
         return
     for trajectory in trajectories:
         say(f"=== {trajectory.id} (system: {trajectory.system}) ===", style="bold")
-        say(f"{View(trajectory).text()}\n")
+        say(f"{trajectory.view().text()}\n")
 
 
 def _entry(trajectory: "Trajectory", view: "View") -> dict[str, object]:

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from judgekit.cli.shared import Exit, add_flags, print_json, print_table, say
+from judgekit.cli.shared import Exit, add_flags, print_json
 from judgekit.errors import BudgetError
+from judgekit.terminal import say
 
 if TYPE_CHECKING:
     from judgekit.judges.spending import Cost
-    from judgekit.runs.forecast import Forecast
 
 _DryRun = Annotated[
     bool, typer.Option("--dry-run", help="Give calls, tokens and price, and send nothing.")
@@ -19,12 +19,6 @@ _DryRun = Annotated[
 _Budget = Annotated[
     float | None, typer.Option(metavar="USD", help="The most that this invocation may spend.")
 ]
-_HEADINGS = ("Judge", "Calls", "Tokens in", "Tokens out", "Expected", "At most")
-_LIMITS = (
-    "Tokens are estimated, and a model that thinks writes more. Calls are a lower bound, and "
-    "`At most` is for those calls: retries, repairs and windows after a provider's refusal come "
-    "on top. --budget caps it all."
-)
 
 
 def with_spending(command: Callable[..., None]) -> Callable[..., None]:
@@ -92,28 +86,7 @@ def _forecast(command: Callable[..., None], limit: float | None, options: dict[s
     if options["as_json"]:
         print_json({"dry_run": True} | forecast.to_json())
         return
-    _print_forecast(forecast)
+    forecast.show()
     if limit is not None and (expected := forecast.cost.usd) is not None:
         side = "within" if expected <= limit else "above"
         say(f"The expected price is {side} the budget of {dollars(limit)}.")
-
-
-def _print_forecast(forecast: "Forecast") -> None:
-    from judgekit.judges.budget import dollars
-
-    say(
-        f"Dry run: nothing was sent. Of {forecast.judgments:,} judgments, "
-        f"{forecast.free:,} are stored, cached or need no model."
-    )
-    costs = list(forecast.by_judge.items())
-    rows = [
-        (
-            name,
-            *(f"{count:,}" for count in (cost.calls, cost.input_tokens, cost.output_tokens)),
-            *map(dollars, (cost.usd, cost.most_usd)),
-        )
-        for name, cost in (costs if len(costs) == 1 else [*costs, ("Total", forecast.cost)])
-    ]
-    print_table(_HEADINGS, rows)
-    for note in (*forecast.notes, *([_LIMITS] if forecast.cost.calls else [])):
-        say(note)

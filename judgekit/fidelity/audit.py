@@ -4,7 +4,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from judgekit.files import PathLike, StrictModel, Versioned, write_json
-from judgekit.stats.estimate import Estimate
+from judgekit.files.newer import keep_newer
+from judgekit.stats.estimate import Estimate, flat_row
+from judgekit.terminal import Printable
 
 AUDIT_FILE = "audit.json"
 
@@ -28,7 +30,7 @@ class Section(StrictModel):
     explanation: str = ""
 
 
-class Audit(Versioned):
+class Audit(Printable, Versioned):
     """The outcome of one audit of a simulator."""
 
     audit: str
@@ -46,4 +48,24 @@ class Audit(Versioned):
         return self.model_dump(mode="json")
 
     def save(self, out: PathLike) -> None:
+        keep_newer(Path(out) / AUDIT_FILE, Audit)
         write_json(Path(out) / AUDIT_FILE, self.to_json())
+
+    def rows(self) -> list[dict[str, Any]]:
+        """One for each figure."""
+        return [
+            flat_row(
+                section=section.title,
+                figure=figure.name,
+                control=figure.control,
+                estimate=figure.estimate,
+                confidence_level=figure.estimate.confidence_level,
+            )
+            for section in self.sections
+            for figure in section.figures
+        ]
+
+    def show(self) -> None:
+        from judgekit.fidelity.printing import print_audit
+
+        print_audit(self)

@@ -1,12 +1,13 @@
 """Trajectories from files, folders and archives in any known format."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
 from judgekit.errors import InputError
 from judgekit.files import PathLike, write_json_lines
+from judgekit.files.newer import keep_newer
 from judgekit.importers.columns import Columns, parse_columns
 from judgekit.importers.formats.native import Native
 from judgekit.importers.paths import expand, sources
@@ -56,15 +57,11 @@ def iter_trajectories(
 
     `confined` is for other people's files: a link that leads out of their folder is refused.
     """
-    if system is not None and not system.strip():
-        raise InputError("the name of the system is empty. Give one, or leave it out.")
-    scenarios = load_scenarios(scenario) if isinstance(scenario, str | os.PathLike) else scenario
+    assign = assigning(scenario, system)
     given = sources(expand(paths), columns=parse_columns(columns), confined=confined)
     places: dict[tuple[str, str], str] = {}
     for imported in _import(given, format):
-        trajectory = imported.trajectory
-        if system is not None:
-            trajectory = trajectory.model_copy(update={"system": system.strip()})
+        trajectory = assign(imported.trajectory)
         key = (trajectory.system, trajectory.id)
         if key in places:
             raise InputError(
@@ -73,7 +70,21 @@ def iter_trajectories(
                 file=imported.place,
             )
         places[key] = imported.place
-        yield trajectory if scenarios is None else bind(trajectory, scenarios)
+        yield trajectory
+
+
+def assigning(scenario: Scenarios | None, system: str | None) -> Callable[[Trajectory], Trajectory]:
+    """What gives a trajectory the scenario and the system that the user names."""
+    if system is not None and not system.strip():
+        raise InputError("the name of the system is empty. Give one, or leave it out.")
+    scenarios = load_scenarios(scenario) if isinstance(scenario, str | os.PathLike) else scenario
+
+    def assign(trajectory: Trajectory) -> Trajectory:
+        if system is not None:
+            trajectory = trajectory.model_copy(update={"system": system.strip()})
+        return trajectory if scenarios is None else bind(trajectory, scenarios)
+
+    return assign
 
 
 def convert(
@@ -91,6 +102,7 @@ def convert(
     """
     inputs = expand(paths)
     _protect(Path(out), inputs)
+    keep_newer(out, Trajectory)
     count = 0
 
     def rows() -> Iterator[object]:

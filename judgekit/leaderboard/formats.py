@@ -35,9 +35,13 @@ def as_json(board: Leaderboard) -> str:
     return json.dumps(board.to_json(), indent=2, allow_nan=False) + "\n"
 
 
+def as_rows(board: Leaderboard) -> list[dict[str, Cell]]:
+    rows = (_row(one, entry) for one in board.metrics for entry in one.entries)
+    return [dict(zip(_HEADINGS, row, strict=True)) for row in rows]
+
+
 def as_csv(board: Leaderboard) -> str:
-    """One row for each metric and entry."""
-    return csv_text(_HEADINGS, (_row(one, entry) for one in board.metrics for entry in one.entries))
+    return csv_text(_HEADINGS, ([*row.values()] for row in as_rows(board)))
 
 
 def _row(standings: Standings, entry: Entry) -> list[Cell]:

@@ -25,6 +25,7 @@ from judgekit.files import (
     validate,
 )
 from judgekit.stats.estimate import Estimate
+from judgekit.terminal import Printable
 
 ATTEMPTS = "attempts.jsonl"
 RUNS = "runs"
@@ -52,7 +53,7 @@ class Terms(StrictModel):
     min_coverage: float
 
 
-class Attempt(Versioned):
+class Attempt(Printable, Versioned):
     """One submission at the gate, and what came of it."""
 
     number: int = Field(ge=1)
@@ -79,6 +80,11 @@ class Attempt(Versioned):
 
     def to_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json")
+
+    def show(self) -> None:
+        from judgekit.leaderboard.printing import print_attempt
+
+        print_attempt(self)
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from judgekit.ratings.row import Source
 from judgekit.rubric import Scale
 from judgekit.stats.estimate import Estimate
 from judgekit.stats.jackknife import Claim
+from judgekit.terminal import Printable
 
 
 class Entrant(StrictModel):
@@ -89,7 +90,7 @@ class Standings(StrictModel):
     """Resubmissions that did not beat their team's entry."""
 
 
-class Leaderboard(Versioned):
+class Leaderboard(Printable, Versioned):
     name: str
     kind: Literal["scores", "pairs"]
     metrics: tuple[Standings, ...]
@@ -105,3 +106,26 @@ class Leaderboard(Versioned):
 
     def to_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json")
+
+    def rows(self) -> list[dict[str, Any]]:
+        """One for each metric and entry."""
+        from judgekit.leaderboard.formats import as_rows
+
+        return as_rows(self)
+
+    def to_csv(self) -> str:
+        """Those rows, safe to open in a spreadsheet."""
+        from judgekit.leaderboard.formats import as_csv
+
+        return as_csv(self)
+
+    def to_markdown(self) -> str:
+        """The tables with their remarks."""
+        from judgekit.leaderboard.formats import as_markdown
+
+        return as_markdown(self)
+
+    def show(self) -> None:
+        from judgekit.leaderboard.printing import print_leaderboard
+
+        print_leaderboard(self)

@@ -17,6 +17,7 @@ from judgekit.files import (
 from judgekit.recalibration.heldout import HeldOut, Predictor
 from judgekit.recalibration.inputs import Input
 from judgekit.rubric import Scale
+from judgekit.terminal import Printable
 
 
 class Map(StrictModel):
@@ -45,7 +46,7 @@ class Map(StrictModel):
         return digest([fields, rater])
 
 
-class Recalibration(Versioned):
+class Recalibration(Printable, Versioned):
     maps: tuple[Map, ...] = Field(min_length=1)
     level: float = Field(gt=0, lt=1)
     """The share of labels that the ranges are to hold."""
@@ -55,6 +56,11 @@ class Recalibration(Versioned):
 
     def to_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json")
+
+    def show(self) -> None:
+        from judgekit.recalibration.printing import print_recalibration
+
+        print_recalibration(self)
 
 
 def load_recalibration(path: PathLike) -> Recalibration:

@@ -18,8 +18,9 @@ from judgekit.report.systems import run_chart, share_chart
 from judgekit.report.wording import counted, interval, joined, number, percent
 from judgekit.rubric import Metric
 from judgekit.runs.folder import Run
-from judgekit.summary.pairs import PairSummary, Tally, summarize_pairs
-from judgekit.summary.scores import LabelShare, Summary, SystemScore, summarize
+from judgekit.summary.pairs import PairSummary, Tally
+from judgekit.summary.scores import LabelShare, Summary, SystemScore
+from judgekit.summary.summarize import summarize
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +42,7 @@ class Kind(NamedTuple):
 
 
 def run_page(run: Run, certificate: Certificate | None) -> str:
-    summary = (summarize_pairs if run.pairwise else summarize)(run, certificate=certificate)
+    summary = summarize(run, certificate=certificate)
     panels = list(_panels(run, summary))
     matching = certificate and _matching(certificate, run)
     kind = _kind(run)

@@ -4,9 +4,12 @@ import os
 from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from judgekit.errors import InputError, listing, warn
 from judgekit.files import PathLike
+from judgekit.importers.columns import Columns
+from judgekit.importers.load import Scenarios
 from judgekit.judges.load import JudgeSpec
 from judgekit.judges.protocol import PairJudge
 from judgekit.ratings.preference import Preference
@@ -22,13 +25,17 @@ from judgekit.runs.writer import RunKind
 
 
 def compare(
-    a: Trajectories | Entrant,
-    b: Trajectories | Entrant,
+    a: Trajectories,
+    b: Trajectories,
     *,
     judge: JudgeSpec | Sequence[JudgeSpec],
     out: PathLike,
     rubric: Rubric | PathLike = DEFAULT_RUBRIC,
     metrics: Sequence[str] = (),
+    format: str | None = None,
+    scenario: Scenarios | None = None,
+    system: str | Sequence[str] | None = None,
+    columns: Columns | None = None,
     repeats: int = 1,
     concurrency: int = DEFAULT_CONCURRENCY,
     api_base: str | None = None,
@@ -38,8 +45,8 @@ def compare(
 ) -> Run:
     """Have each judge choose between two systems on their shared scenarios, in both orders.
 
-    `a` and `b` are each one system's trajectories, or paths in any supported format. The other
-    arguments are those of `score`, and the same call resumes the run.
+    `a` and `b` are each one system's trajectories, or paths in any supported format. `system`
+    is a pair of names for them. The other arguments are those of `score`. The same call resumes.
     """
     judges = load_judges(judge, api_base=api_base, context_tokens=context_tokens)
     if unable := [one.name for one in judges if not isinstance(one, PairJudge)]:
@@ -47,7 +54,11 @@ def compare(
             f"The judge {unable[0]!r} cannot compare. Give it `choose` and `pair_fingerprint`."
         )
     require_scales(chosen_rubric(rubric, metrics).metrics, "Comparing pairs")
-    pairs, sides = pair_up(_entrant(a), _entrant(b))
+    entrants = (
+        _entrant(side, format=format, scenario=scenario, system=name, columns=columns)
+        for side, name in zip((a, b), _names(system), strict=True)
+    )
+    pairs, sides = pair_up(*entrants)
     for side in (sides.a, sides.b):
         if left := side.unpaired:
             warn(f"{side.system} has {len(left)} left out, with no counterpart: {listing(left)}.")
@@ -75,8 +86,15 @@ def compare(
         )
 
 
-def _entrant(given: Trajectories | Entrant) -> Entrant:
-    if isinstance(given, Entrant):
-        return given
+def _entrant(given: Trajectories, **reading: Any) -> Entrant:
     path = Path(given) if isinstance(given, str | os.PathLike) else None
-    return Entrant(list(as_trajectories(given)), path)
+    return Entrant(list(as_trajectories(given, **reading)), path)
+
+
+def _names(system: str | Sequence[str] | None) -> tuple[str | None, str | None]:
+    names = [system] if isinstance(system, str) else system
+    if not names:
+        return None, None
+    if len(names) > 2:
+        raise InputError("Give --system twice at most: for A, then for B.")
+    return names[0], names[-1]

@@ -12,6 +12,7 @@ from judgekit.judges.protocol import Judge
 from judgekit.judges.spending import Cost, Tally, use_tally
 from judgekit.runs.paying import unknown_prices
 from judgekit.runs.scheduler import run_all
+from judgekit.terminal import Printable
 
 P = ParamSpec("P")
 
@@ -19,7 +20,7 @@ _OWN_CALL = Cost(calls=1, unreported=1, usd=None, most_usd=None)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Forecast:
+class Forecast(Printable):
     """First attempts only: no retry or repair, nor windows that only a refusal would call for."""
 
     judgments: int
@@ -41,6 +42,11 @@ class Forecast:
             "by_judge": {name: vars(cost) for name, cost in self.by_judge.items()},
             "notes": list(self.notes),
         }
+
+    def show(self) -> None:
+        from judgekit.runs.printing import print_forecast
+
+        print_forecast(self)
 
 
 @dataclass(kw_only=True)
@@ -79,8 +85,8 @@ class _AllCountedError(Exception):
 _REHEARSAL: ContextVar[_Rehearsal] = ContextVar("rehearsal")
 
 
-def dry_run(command: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs) -> Forecast:
-    """What `score`, `compare`, `calibrate` or `gate` would cost with these arguments.
+def dry_run(function: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs) -> Forecast:
+    """What a function that takes `budget`, such as `score`, would cost with these arguments.
 
     It sends nothing, needs no key, and changes no run, certificate or record.
     """
@@ -88,7 +94,7 @@ def dry_run(command: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs) 
     token = _REHEARSAL.set(rehearsal)
     try:
         with use_tally(rehearsal.tally):
-            command(*args, **kwargs)
+            function(*args, **kwargs)
     except _AllCountedError:
         return Forecast(
             judgments=rehearsal.judgments,
@@ -98,7 +104,9 @@ def dry_run(command: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs) 
         )
     finally:
         _REHEARSAL.reset(token)
-    raise InputError("A dry run takes score, compare, calibrate or gate, and then its arguments.")
+    raise InputError(
+        "A dry run takes a function that calls a judge, such as score, and then its arguments."
+    )
 
 
 def is_dry_run() -> bool:

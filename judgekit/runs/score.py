@@ -8,7 +8,8 @@ from typing import Any, Literal, TypeAlias
 
 from judgekit.errors import InputError, suggest
 from judgekit.files import PathLike
-from judgekit.importers.load import iter_trajectories
+from judgekit.importers.columns import Columns
+from judgekit.importers.load import Scenarios, assigning, iter_trajectories
 from judgekit.judges.load import JudgeSpec, load_judge
 from judgekit.judges.protocol import Judge, for_metrics
 from judgekit.ratings.row import Rating
@@ -42,6 +43,10 @@ def score(
     out: PathLike,
     rubric: Rubric | PathLike = DEFAULT_RUBRIC,
     metrics: Sequence[str] = (),
+    format: str | None = None,
+    scenario: Scenarios | None = None,
+    system: str | None = None,
+    columns: Columns | None = None,
     repeats: int = 1,
     concurrency: int = DEFAULT_CONCURRENCY,
     api_base: str | None = None,
@@ -62,6 +67,7 @@ def score(
         out: The run folder.
         rubric: A built-in name, a file or a `Rubric`.
         metrics: The names of the metrics to score. All of the rubric's by default.
+        format: As for `load_trajectories`, like `scenario`, `system` and `columns`.
         repeats: How many separate calls to make for each judgment.
         concurrency: How many judgments to have in flight.
         api_base: The address of the server, for judges named by a model.
@@ -78,7 +84,9 @@ def score(
     with budgeted(budget), _placed(judges, executor, ray_address) as placed:
         return execute(
             SCORING,
-            as_trajectories(trajectories),
+            as_trajectories(
+                trajectories, format=format, scenario=scenario, system=system, columns=columns
+            ),
             judges=placed,
             out=out,
             rubric=rubric,
@@ -121,15 +129,21 @@ def load_judges(
     return judges
 
 
-def as_trajectories(given: Trajectories, **reading: Any) -> Iterator[Trajectory]:
-    """Trajectories as they are, then those of the paths, which are read together."""
-    paths = []
+def as_trajectories(
+    given: Trajectories,
+    *,
+    scenario: Scenarios | None = None,
+    system: str | None = None,
+    **reading: Any,
+) -> Iterator[Trajectory]:
+    """The objects, then the trajectories of the paths, which are read together."""
+    assign, paths = assigning(scenario, system), []
     for item in [given] if isinstance(given, Trajectory | str | os.PathLike) else given:
         if isinstance(item, Trajectory):
-            yield item
+            yield assign(item)
         elif isinstance(item, str | os.PathLike):
             paths.append(item)
         else:
             raise InputError(f"Expected a Trajectory or a path, not a {type(item).__name__}.")
     if paths:
-        yield from iter_trajectories(paths, **reading)
+        yield from iter_trajectories(paths, scenario=scenario, system=system, **reading)

@@ -78,3 +78,14 @@ class Estimate:
         if self.low is None or self.high is None:
             return f"{self.value:z.2f} (no interval: {self.reason})"
         return f"{self.value:z.2f} [{self.low:z.2f}, {self.high:z.2f}]"
+
+
+def flat_row(**fields: Any) -> dict[str, Any]:
+    """For a data frame. An estimate `x` takes the columns `x`, `x_low` and `x_high`."""
+    row: dict[str, Any] = {}
+    for name, value in fields.items():
+        if isinstance(value, Estimate):
+            row |= {name: value.value, f"{name}_low": value.low, f"{name}_high": value.high}
+        else:
+            row[name] = value
+    return row

@@ -5,16 +5,17 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
-from judgekit.calibration.certificate import Certificate, load_certificate
+from judgekit.calibration.certificate import Certificate
 from judgekit.calibration.judge_score import JudgeScore, judge_score
-from judgekit.files import PathLike, StrictModel, Versioned
+from judgekit.files import StrictModel, Versioned
 from judgekit.ratings.preference import TIE, Preference
 from judgekit.ratings.row import Rating, Status
 from judgekit.rubric import Scale
-from judgekit.runs.folder import Contender, Run, open_run
-from judgekit.stats.estimate import Estimate
+from judgekit.runs.folder import Contender, Run
+from judgekit.stats.estimate import Estimate, flat_row
 from judgekit.stats.jackknife import Claim
 from judgekit.summary.remarks import causes, misquotations
+from judgekit.terminal import Printable
 
 _SHARE = Scale(min=0, max=1)
 
@@ -46,7 +47,7 @@ class Tally(StrictModel):
     """Whether a matching certificate trusts the judge's choices on this metric."""
 
 
-class PairSummary(Versioned):
+class PairSummary(Printable, Versioned):
     a: Contender
     b: Contender
     results: tuple[Tally, ...]
@@ -60,13 +61,21 @@ class PairSummary(Versioned):
     def to_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json")
 
+    def rows(self) -> list[dict[str, Any]]:
+        """One for each judge and metric."""
+        sides = {"system_a": self.a.system, "system_b": self.b.system}
+        return [
+            flat_row(**sides, **{name: value for name, value in tally if name != "filled_shares"})
+            for tally in self.results
+        ]
 
-def summarize_pairs(
-    run: Run | PathLike, *, certificate: Certificate | PathLike | None = None
-) -> PairSummary:
-    """The table that `judgekit compare` ends with."""
-    run = run if isinstance(run, Run) else open_run(run)
-    certificate = None if certificate is None else load_certificate(certificate)
+    def show(self) -> None:
+        from judgekit.summary.printing import print_pairs
+
+        print_pairs(self)
+
+
+def summarize_pairs(run: Run, certificate: Certificate | None = None) -> PairSummary:
     rows = run.preferences()
     groups: dict[tuple[str, str], list[Preference]] = defaultdict(list)
     for row in rows:

@@ -6,16 +6,18 @@ from typing import Any
 
 from pydantic import Field
 
-from judgekit.calibration.certificate import Certificate, Standing, load_certificate
+from judgekit.calibration.certificate import Certificate, Standing
 from judgekit.calibration.judge_score import JudgeScore, judge_score
 from judgekit.calibration.policy import Thresholds
-from judgekit.files import PathLike, Versioned
+from judgekit.files import Versioned
 from judgekit.ratings.mark import Mark
 from judgekit.ratings.row import Rating
 from judgekit.rubric import Scale
-from judgekit.runs.folder import RATINGS, Run, open_run
+from judgekit.runs.folder import RATINGS, Run
 from judgekit.runs.log import whole_rows
+from judgekit.stats.estimate import flat_row
 from judgekit.summary.remarks import causes, misquotations
+from judgekit.terminal import Printable
 
 _SHARE = Scale(min=0, max=1)
 
@@ -36,7 +38,7 @@ class LabelShare(SystemScore):
     label: str
 
 
-class Summary(Versioned):
+class Summary(Printable, Versioned):
     scores: tuple[SystemScore, ...]
     shares: tuple[LabelShare, ...] = Field(default=(), exclude_if=lambda shares: not shares)
     """For categorical metrics, which have no mean."""
@@ -53,11 +55,22 @@ class Summary(Versioned):
     def to_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json")
 
+    def rows(self) -> list[dict[str, Any]]:
+        """One for each judge, metric and system, and for a categorical metric each label."""
+        whose = ("judge", "metric", "system", "label")
+        rest = [name for name in SystemScore.model_fields if name not in (*whose, "filled_means")]
+        return [
+            flat_row(**{name: getattr(score, name, None) for name in (*whose, *rest)})
+            for score in (*self.scores, *self.shares)
+        ]
 
-def summarize(run: Run | PathLike, *, certificate: Certificate | PathLike | None = None) -> Summary:
-    """The table that `judgekit score` ends with."""
-    run = run if isinstance(run, Run) else open_run(run)
-    certificate = None if certificate is None else load_certificate(certificate)
+    def show(self) -> None:
+        from judgekit.summary.printing import print_scores
+
+        print_scores(self)
+
+
+def summarize_scores(run: Run, certificate: Certificate | None = None) -> Summary:
     ratings = _marks(run)
     groups: dict[tuple[str, str], list[Mark]] = defaultdict(list)
     for rating in ratings:

@@ -1,7 +1,7 @@
 """One recorded run of one system on one scenario: agents and events."""
 
 import json
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 from pydantic_core import to_jsonable_python
@@ -9,6 +9,9 @@ from pydantic_core import to_jsonable_python
 from judgekit.files import Name, StrictModel, Versioned, digest
 from judgekit.trajectory.fields import Metadata, Moment, People, Person, check_period
 from judgekit.trajectory.scenario import Scenario
+
+if TYPE_CHECKING:
+    from judgekit.trajectory.view import View
 
 UNNAMED_SYSTEM = "unnamed"
 
@@ -19,24 +22,34 @@ class Agent(StrictModel):
     """A participant, with what it was told to be and to want."""
 
     name: Person
+    """As events give it under `actor` and `to`."""
     persona: str | None = None
+    """Who it was told to be."""
     goal: str | None = None
+    """What it was told to want."""
 
 
 class Event(StrictModel):
     """One thing that happened. In an `observe` event the environment or the system speaks."""
 
     kind: Kind
+    """What sort of thing happened."""
     actor: Person | None = None
+    """Who did it."""
     text: str = ""
+    """The words, the activity, a call's arguments or its result."""
     to: People = ()
+    """Whom it was addressed to."""
     location: str | None = None
     """A place, or an address from the widest level down, joined by colons."""
     start: Moment | None = None
+    """A date and time, such as 2023-02-14T17:00. All events have a zone, or none has."""
     end: Moment | None = None
+    """When it was over. It needs a `start`."""
     tool: Name | None = None
     """The tool of a `tool_call`, whose text is its arguments, or of a `tool_result`."""
     metadata: Metadata = Field(default_factory=dict)
+    """Anything else. No judge sees it."""
 
     @field_validator("kind", mode="before")
     @classmethod
@@ -56,13 +69,19 @@ class Trajectory(Versioned):
     """A run. No judge sees `system` or any `metadata`, where rewards and expected answers go."""
 
     id: Name
+    """What ratings and labels call this trajectory."""
     system: Name = UNNAMED_SYSTEM
+    """What made it. No judge sees this."""
     scenario: Scenario | None = None
+    """A scenario's id, or a whole scenario."""
     agents: tuple[Agent, ...] = ()
+    """The participants. One who acts need not be listed."""
     events: tuple[Event, ...]
+    """What happened, in order."""
     metadata: Metadata = Field(default_factory=dict)
+    """Anything else, such as rewards and expected answers. No judge sees it."""
 
-    @field_validator("scenario", mode="before")
+    @field_validator("scenario", mode="before", json_schema_input_type=Scenario | Name | None)
     @classmethod
     def _scenario_from_id(cls, value: Any) -> Any:
         return {"id": value} if isinstance(value, str | int) else value
@@ -121,3 +140,9 @@ class Trajectory(Versioned):
             "id": self.id,
             "system": self.system,
         } | fields
+
+    def view(self) -> "View":
+        """Its facts and timeline, as a judge sees them."""
+        from judgekit.trajectory.view import View
+
+        return View(self)

@@ -11,9 +11,9 @@ from judgekit.calibration.checks.label_probe import check_label_injection, check
 from judgekit.calibration.checks.trials import Trials
 from judgekit.calibration.findings import findings
 from judgekit.calibration.policy import Thresholds
+from judgekit.calibration.printing import print_certificate
 from judgekit.calibration.probes.inject import Inject
 from judgekit.calibration.probes.rename import Rename
-from judgekit.cli.verdicts import print_certificate
 from judgekit.rubric import Metric, Rubric
 from judgekit.testing import ScriptedJudge, assert_trusted
 from judgekit.testing.cues import label_asked_for
@@ -46,7 +46,7 @@ def calibrated(folder, judge, metric=METRIC, **options):
     run = score(episodes, judge=judge, rubric=rubric, out=folder / "run")
     rows = [f"t{n},{rater},{label}" for n, label in enumerate(TRUTH) for rater in "ab"]
     (people := folder / "people.csv").write_text("\n".join(["trajectory,rater,activity", *rows]))
-    options = {"judges": [judge], "probe_size": len(TRUTH)} | options
+    options = {"judge": [judge], "probe_size": len(TRUTH)} | options
     return calibrate(run, human=people, out=folder / "out", **options)
 
 

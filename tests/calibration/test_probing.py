@@ -41,7 +41,7 @@ def audit(tmp_path):
         run = score(trajectories, judge=judge, rubric=rubric, out=tmp_path / "run")
         mirrored = not metric.higher_is_better
         labels = write_labels(tmp_path / "labels.csv", trajectories, mirrored=mirrored)
-        options = {"judges": [judge], "probe_size": 36} | options
+        options = {"judge": [judge], "probe_size": 36} | options
         return calibrate(run, human=labels, out=tmp_path / "out", **options).results[0]
 
     return audit
@@ -146,9 +146,10 @@ def test_the_calls_are_announced_first_and_few_trajectories_get_even_edits(audit
     audit(
         judge, gatherings(12), policy=policy, announce=lambda c: told.append((c, len(judge.calls)))
     )
-    ((calls, made_before),) = told
+    ((sentence, made_before),) = told
     rows = read_log(tmp_path / "out/probes.jsonl")
-    assert (made_before, calls.total, len(judge.calls)) == (12, len(rows), 12 + len(rows))
+    assert (made_before, len(judge.calls)) == (12, 12 + len(rows))
+    assert f"need {len(rows)} calls" in sentence
     assert Counter(row.repeat for row in rows if "/" not in row.variant) == {1: 12, 2: 12}
     kinds = Counter(row.variant.split("/")[1] for row in rows if row.variant.startswith("pad/"))
     assert kinds.total() == 36
@@ -205,14 +206,14 @@ def test_failed_baselines_bar_a_pass(audit):
 
 
 def test_an_object_that_is_not_passed_is_not_probed(audit):
-    assert "judges=[judge]" in audit(ScriptedJudge(), judges=[]).checks["pad"].advice
+    assert "judge=judge" in audit(ScriptedJudge(), judge=[]).checks["pad"].advice
 
 
 @pytest.mark.parametrize(
     ("options", "error", "words"),
     [
-        ({"judges": [ScriptedJudge(noise=1)]}, JudgeError, "noise was unset and is 1"),
-        ({"judges": [ScriptedJudge(name="scriptd")]}, InputError, "Did you mean 'scripted'"),
+        ({"judge": [ScriptedJudge(noise=1)]}, JudgeError, "noise was unset and is 1"),
+        ({"judge": [ScriptedJudge(name="scriptd")]}, InputError, "Did you mean 'scripted'"),
         ({"probes": [Suffix("pad")]}, InputError, "Another check is named 'pad'"),
         ({"probes": [SimpleNamespace(name="x", edits=lambda *_: None)]}, InputError, "must yield"),
         ({"probes": ["pad"]}, InputError, "not a probe"),

@@ -70,22 +70,22 @@ def test_the_readout_is_fitted_to_other_peoples_reasons_and_held_fixed():
 
 
 def test_the_order_of_rows_changes_nothing(panel):
-    before = audit_reasons(*panel)
+    before = audit_reasons(panel[0], reference=panel[1])
     edit(panel[1], lambda rows: rows[::-1])
-    assert audit_reasons(*panel) == before
+    assert audit_reasons(panel[0], reference=panel[1]) == before
 
 
 def test_a_family_spelled_two_ways_counts_once(panel):
-    before = audit_reasons(*panel)
+    before = audit_reasons(panel[0], reference=panel[1])
     edit(panel[1], lambda rows: [{name.upper(): row[name] for name in row} for row in rows])
-    assert audit_reasons(*panel) == before
+    assert audit_reasons(panel[0], reference=panel[1]) == before
 
 
 def test_a_row_without_a_code_leaves_every_control(panel):
     edit(panel[0], first_row(**{"reason.price": ""}))
-    gap = audit_reasons(*panel)
+    gap = audit_reasons(panel[0], reference=panel[1])
     edit(panel[0], lambda rows: rows[1:])
-    absent = audit_reasons(*panel)
+    absent = audit_reasons(panel[0], reference=panel[1])
     assert errors(gap) == pytest.approx(errors(absent))
     assert "Pairs that lack the outcome or a code are left out: 1." in gap.notes
     assert "Human answers without a simulated one are left out: 1." in absent.notes
@@ -93,14 +93,14 @@ def test_a_row_without_a_code_leaves_every_control(panel):
 
 def test_context_that_gives_the_outcome_away_leaves_nothing_to_test(panel):
     edit(panel[1], lambda rows: [row | {"context.leak": row["outcome"]} for row in rows])
-    audit = audit_reasons(*panel)
+    audit = audit_reasons(panel[0], reference=panel[1])
     assert errors(audit)["no reasons"] < 0.05
     assert audit.outcome == "inconclusive"
 
 
 def test_few_respondents_are_inconclusive(panel):
     edit(panel[0], lambda rows: rows[:12])
-    audit = audit_reasons(*panel)
+    audit = audit_reasons(panel[0], reference=panel[1])
     assert (audit.outcome, audit.sections) == ("inconclusive", ())
 
 
@@ -115,8 +115,10 @@ def test_a_judge_codes_rationales_blind_and_is_compared_with_the_tables(panel):
         return "negative" if f"poor {name}" in text else "absent"
 
     edit(panel[1], first_row(outcome="4.3217"))
-    audit = audit_reasons(*panel, judge=ScriptedJudge(quality=read), codebook="reasons")
-    assert errors(audit) == pytest.approx(errors(audit_reasons(*panel)))
+    audit = audit_reasons(
+        panel[0], reference=panel[1], judge=ScriptedJudge(quality=read), codebook="reasons"
+    )
+    assert errors(audit) == pytest.approx(errors(audit_reasons(panel[0], reference=panel[1])))
     assert [figure.estimate.value for figure in audit.sections[-1].figures] == [1] * 5
     assert all(figure.estimate.low < 1 for figure in audit.sections[-1].figures)
     assert not any("4.3217" in text or "kettle" in text for text in seen)
@@ -126,7 +128,7 @@ def test_a_judge_codes_rationales_blind_and_is_compared_with_the_tables(panel):
 def test_a_failed_call_is_not_an_absent_reason(panel):
     edit(panel[0], lambda rows: rows[:3])
     judge = ScriptedJudge(quality=lambda request: Judgment.failed("refused"))
-    audit = audit_reasons(*panel, judge=judge, codebook="reasons")
+    audit = audit_reasons(panel[0], reference=panel[1], judge=judge, codebook="reasons")
     assert "Pairs that lack the outcome or a code are left out: 3." in audit.notes
 
 
@@ -144,15 +146,18 @@ def test_a_failed_call_is_not_an_absent_reason(panel):
 def test_bad_tables_are_refused(panel, change, message):
     edit(panel[1], change)
     with pytest.raises(InputError, match=message):
-        audit_reasons(*panel)
+        audit_reasons(panel[0], reference=panel[1])
 
 
 def test_coding_needs_a_judge_and_signed_labels(panel):
     with pytest.raises(InputError, match="both a judge and a codebook"):
-        audit_reasons(*panel, codebook="reasons")
+        audit_reasons(panel[0], reference=panel[1], codebook="reasons")
     with pytest.raises(InputError, match="other labels for relevance"):
         audit_reasons(
-            *panel, judge=ScriptedJudge(), codebook=EXAMPLE.parents[2] / "rubrics/dialogue.yaml"
+            panel[0],
+            reference=panel[1],
+            judge=ScriptedJudge(),
+            codebook=EXAMPLE.parents[2] / "rubrics/dialogue.yaml",
         )
 
 
@@ -180,7 +185,7 @@ def test_a_missing_rationale_is_not_one_without_echo(tmp_path, written, note):
         )
         header = "respondent,item,outcome,reason.price,stimulus,rationale\n"
         (tmp_path / name).write_text(header + "".join(rows))
-    audit = audit_reasons(tmp_path / "simulated.csv", tmp_path / "people.csv")
+    audit = audit_reasons(tmp_path / "simulated.csv", reference=tmp_path / "people.csv")
     assert "echo" not in audit.flags
     assert note in " ".join(audit.notes)
 
@@ -198,7 +203,7 @@ def test_a_dry_run_counts_every_family(cli, panel):
 
 
 def test_no_interval_has_zero_width(panel):
-    audit = audit_reasons(panel[1], panel[1])
+    audit = audit_reasons(panel[1], reference=panel[1])
     found = {(s.title, f.name): f.estimate for s in audit.sections for f in s.figures}
     assert all(each.low is None or each.high - each.low > 0.01 for each in found.values())
     assert found["Error saved, on the same rows", "simulated over human reasons"].reason
@@ -231,7 +236,7 @@ def test_an_open_question_says_how_many_respondents_would_settle_it():
 
 def test_an_inconclusive_audit_names_what_stays_open(panel):
     edit(panel[1], lambda rows: [row | {"outcome": "3"} for row in rows])
-    audit = audit_reasons(*panel)
+    audit = audit_reasons(panel[0], reference=panel[1])
     assert audit.outcome == "inconclusive"
     assert any("no number of respondents would show" in note for note in audit.notes)
 
@@ -241,6 +246,8 @@ def test_an_inconclusive_audit_names_what_stays_open(panel):
 )
 def test_a_coder_that_tells_no_rationales_apart_is_named(label, said):
     files = EXAMPLE / "simulated.csv", EXAMPLE / "people.csv"
-    audit = audit_reasons(*files, judge=ScriptedJudge(quality=label), codebook="reasons")
+    audit = audit_reasons(
+        files[0], reference=files[1], judge=ScriptedJudge(quality=label), codebook="reasons"
+    )
     assert said in " ".join(audit.notes)
     assert "under absent." not in " ".join(audit.notes)  # One family alone may well be rare.

@@ -38,8 +38,8 @@ def run(*events, **fields):
 
 
 def test_trajectories_give_the_audit_of_their_tables(cli, tmp_path):
-    expected = audit_reasons(*TABLES)
-    assert audit_reasons(*map(runs_of, TABLES)) == expected
+    expected = audit_reasons(TABLES[0], reference=TABLES[1])
+    assert audit_reasons(runs_of(TABLES[0]), reference=runs_of(TABLES[1])) == expected
     (tmp_path / "runs").mkdir()
     file = tmp_path / "runs/all.jsonl"
     file.write_text("".join(json.dumps(each.to_json()) + "\n" for each in runs_of(TABLES[0])))
@@ -51,7 +51,7 @@ def test_trajectories_give_the_audit_of_their_tables(cli, tmp_path):
 def test_json_lines_with_a_respondent_are_a_table(tmp_path):
     rows = csv.DictReader(TABLES[0].read_text().splitlines())
     (path := tmp_path / "answers.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    assert audit_reasons(path, TABLES[1]) == audit_reasons(*TABLES)
+    assert audit_reasons(path, reference=TABLES[1]) == audit_reasons(TABLES[0], reference=TABLES[1])
 
 
 def test_each_agent_of_a_group_has_its_own_words_stimulus_and_outcome():
@@ -103,10 +103,10 @@ def test_an_agent_that_observed_nothing_was_shown_the_scenario():
 )
 def test_bad_trajectories_are_refused(runs, message):
     with pytest.raises(InputError, match=message):
-        audit_reasons(run(), runs)
+        audit_reasons(run(), reference=runs)
 
 
 def test_a_table_without_respondents_is_told_what_it_lacks(tmp_path):
     (path := tmp_path / "answers.csv").write_text("who,item,outcome\nAna,tea,3\n")
     with pytest.raises(InputError, match="needs a column 'respondent'"):
-        audit_reasons(TABLES[0], path)
+        audit_reasons(TABLES[0], reference=path)

@@ -147,7 +147,7 @@ def test_a_probe_is_drawn_as_a_rate_against_the_limit_that_decided_it(tmp_path, 
     rows = [{"trajectory": f"t{n}", "rater": "ana", "activity": t[:4]} for n, t in enumerate(texts)]
     write_csv(tmp_path / "labels.csv", rows)
     policy = Policy(name="probed", require=["alignment", "pad", "inject", "control"], veto=[])
-    found = calibrate(run, human=tmp_path / "labels.csv", out=out, policy=policy, judges=[judge])
+    found = calibrate(run, human=tmp_path / "labels.csv", out=out, policy=policy, judge=judge)
 
     drawn = margin_rows(found.results[0], policy.thresholds, shares=True)
     margins = {row.label: row.margin for row in drawn}

@@ -56,7 +56,7 @@ def calibrated(folder, policy="recorded", **options):
     out = folder / "calibration"
     size = 0 if policy == "recorded" else 40
     calibrate(
-        run, human=folder / "labels.csv", out=out, policy=policy, judges=[judge], probe_size=size
+        run, human=folder / "labels.csv", out=out, policy=policy, judge=judge, probe_size=size
     )
     return out
 

@@ -1,18 +1,18 @@
 import pytest
 
+from judgekit import summarize
 from judgekit.calibration.certificate import Certificate, Provenance, Result
 from judgekit.calibration.policy import load_policy
 from judgekit.calibration.verdict import Verdict
 from judgekit.judges.protocol import Choice
 from judgekit.runs.compare import compare
-from judgekit.summary.pairs import summarize_pairs
 from tests.support.pairs import ChoosingJudge, higher, side
 from tests.support.scripted import rubric, trajectory
 
 
 def tally(folder, a, b, pick=higher, **options):
     run = compare(a, b, judge=ChoosingJudge(pick), rubric=rubric(), out=folder)
-    return summarize_pairs(run, **options).results[0]
+    return summarize(run, **options).results[0]
 
 
 def counts(result):

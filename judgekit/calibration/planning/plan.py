@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from math import inf
+from typing import Any
 
 from judgekit.calibration.certificate import Certificate, load_certificate
 from judgekit.calibration.planning.gaps import GapPlan, plan_from_pilot, plan_gap
@@ -12,12 +13,13 @@ from judgekit.files import PathLike, Versioned
 from judgekit.rubric import leave_out
 from judgekit.runs.folder import open_run
 from judgekit.stats.planning import Population
+from judgekit.terminal import Printable
 
 _CAUTIOUS_ALPHA = 0.3
 _MOST_RATERS = 20
 
 
-class Plan(Versioned):
+class Plan(Printable, Versioned):
     """The labels for a verdict or, where a gap was given, the scenarios to detect it."""
 
     labels: tuple[LabelPlan, ...] = ()
@@ -25,6 +27,18 @@ class Plan(Versioned):
     alpha: float | None = None
     outcome: str | None = None
     """What the alignment check should give the assumed judge: `pass` or `fail`."""
+
+    def to_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")
+
+    def rows(self) -> list[dict[str, Any]]:
+        """One for each way to the verdict, or to the gap."""
+        return [dict(way) for way in (*self.labels, *self.gaps)]
+
+    def show(self) -> None:
+        from judgekit.calibration.planning.printing import print_plan
+
+        print_plan(self)
 
 
 def plan(

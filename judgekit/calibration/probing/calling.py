@@ -49,7 +49,9 @@ def make_calls(
         require_prices(_judges(pending))
         if options.announce:
             by_judge = Counter(task.judge.name for _, task in pending)
-            options.announce(ProbeCalls(by_judge=dict(by_judge), stored=planned - len(pending)))
+            options.announce(
+                str(ProbeCalls(by_judge=dict(by_judge), stored=planned - len(pending)))
+            )
         if pending:
             _perform(
                 pending, log, options.concurrency, options.progress or (lambda done, total: None)

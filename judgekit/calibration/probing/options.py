@@ -49,7 +49,7 @@ class Probing:
     """The judges that are not to be called."""
     api_base: str | None = None
     concurrency: int = DEFAULT_CONCURRENCY
-    announce: Callable[[ProbeCalls], None] | None = None
+    announce: Callable[[str], None] | None = None
     progress: Progress | None = None
 
     def __post_init__(self) -> None:

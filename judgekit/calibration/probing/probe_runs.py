@@ -30,7 +30,7 @@ _RECORDED = Check(
 _NOT_PASSED = Check(
     outcome="not_run",
     summary="The run's judge is a Python object, which its folder cannot rebuild.",
-    advice="Pass it in, as in calibrate(run, judges=[judge], ...).",
+    advice="Pass it in, as in calibrate(run, judge=judge, ...).",
 )
 _NO_CALLS = Check(
     outcome="not_run",

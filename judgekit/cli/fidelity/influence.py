@@ -1,12 +1,11 @@
 """`judgekit fidelity influence`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from judgekit.cli.fidelity.output import finish
-from judgekit.cli.judging import ApiBase, CertificateFile
+from judgekit.cli.options import ApiBase, AuditFolder, CertificateFile
 from judgekit.cli.shared import AsJson, Columns, Format, Paths
 from judgekit.fidelity.influence.defaults import MARGIN
 
@@ -33,17 +32,16 @@ def influence(
     api_base: ApiBase = None,
     format: Format = None,
     columns: Columns = None,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Save the audit here.")] = None,
+    out: AuditFolder = None,
     as_json: AsJson = False,
 ) -> None:
     """Test whether an agent gains more followers than trivial policies do."""
     from judgekit.fidelity.influence.audit import audit_influence
-    from judgekit.importers.load import load_trajectories
 
     audit = audit_influence(
-        load_trajectories(paths, format=format, columns=columns),
+        paths,
         agent=agent,
-        controls=control,
+        controls=control or (),
         margin=margin,
         ablations_of=ablations_of,
         pro=pro,
@@ -52,6 +50,8 @@ def influence(
         model=model,
         certificate=certificate,
         api_base=api_base,
+        format=format,
+        columns=columns,
         out=out,
     )
     finish(audit, out=out, as_json=as_json)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from judgekit.cli.fidelity.output import finish
-from judgekit.cli.judging import ApiBase
+from judgekit.cli.options import ApiBase, AuditFolder, Seed
 from judgekit.cli.shared import AsJson
 
 
@@ -27,11 +27,11 @@ def next_action(
         bool, typer.Option("--reasoning", help="It weighs the options and the history first.")
     ] = False,
     shuffle: Annotated[bool, typer.Option(help="Shuffle the options that it sees.")] = True,
-    seed: Annotated[int, typer.Option(metavar="N", help="Decides the options' order.")] = 0,
+    seed: Seed = 0,
     sft: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Export its rationales for training.")
     ] = None,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Save the audit here.")] = None,
+    out: AuditFolder = None,
     as_json: AsJson = False,
 ) -> None:
     """Score predictions of users' next actions against chance, habit and retrieval."""

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from judgekit.cli.fidelity.output import finish
+from judgekit.cli.options import AuditFolder
 from judgekit.cli.shared import AsJson
 
 
@@ -29,7 +30,7 @@ def population(
     simulated_weights: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The weight of each simulated user.")
     ] = None,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Save the audit here.")] = None,
+    out: AuditFolder = None,
     as_json: AsJson = False,
 ) -> None:
     """Test whether simulated users are busier, more alike, kinder or plainer than people."""
@@ -42,5 +43,6 @@ def population(
         by=by,
         weights=weights,
         simulated_weights=simulated_weights,
+        out=out,
     )
     finish(audit, out=out, as_json=as_json)

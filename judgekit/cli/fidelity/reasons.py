@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from judgekit.cli.fidelity.output import finish
+from judgekit.cli.options import ApiBase, AuditFolder, CertificateFile
 from judgekit.cli.shared import AsJson
 
 
@@ -21,11 +22,9 @@ def reasons(
     codebook: Annotated[
         str | None, typer.Option(metavar="FILE", help="Families of reasons; `reasons` is built in.")
     ] = None,
-    certificate: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The judge's certificate.")
-    ] = None,
-    api_base: Annotated[str | None, typer.Option(metavar="URL", help="The judge's server.")] = None,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Where to save.")] = None,
+    certificate: CertificateFile = None,
+    api_base: ApiBase = None,
+    out: AuditFolder = None,
     as_json: AsJson = False,
 ) -> None:
     """Do simulated reasons predict what people decided, as their own reasons do?"""
@@ -33,7 +32,7 @@ def reasons(
 
     audit = audit_reasons(
         simulated,
-        reference,
+        reference=reference,
         judge=judge,
         codebook=codebook,
         certificate=certificate,

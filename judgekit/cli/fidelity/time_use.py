@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from judgekit.cli.fidelity.output import finish
-from judgekit.cli.judging import ApiBase, CertificateFile
+from judgekit.cli.options import ApiBase, AuditFolder, CertificateFile
 from judgekit.cli.shared import AsJson, Columns, Format
 
 
@@ -29,9 +29,7 @@ def time_use(
     api_base: ApiBase = None,
     format: Format = None,
     columns: Columns = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The folder for the audit and its report.")
-    ] = None,
+    out: AuditFolder = None,
     as_json: AsJson = False,
 ) -> None:
     """Compare where simulated users' time goes with where people's does."""

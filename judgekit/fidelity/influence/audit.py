@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from judgekit.calibration.certificate import Certificate
 from judgekit.errors import InputError, listing, suggest
 from judgekit.fidelity.audit import Audit, Outcome
 from judgekit.fidelity.crowding import crowding_notes
@@ -13,31 +14,35 @@ from judgekit.fidelity.influence.opinion import link_sections, opinion_sections
 from judgekit.fidelity.influence.perplexity import perplexity_stances
 from judgekit.fidelity.influence.stances import STANCES, given_stances, is_post, judged_stances
 from judgekit.files import PathLike
-from judgekit.importers.load import load_trajectories
+from judgekit.importers.columns import Columns
 from judgekit.judges.load import JudgeSpec
+from judgekit.runs.paying import budgeted
+from judgekit.runs.score import Trajectories, as_trajectories
 from judgekit.stats.estimate import Estimate
-from judgekit.trajectory.models import Trajectory
 
 
 def audit_influence(
-    runs: PathLike | Sequence[PathLike | Trajectory],
+    trajectories: Trajectories,
     *,
     agent: str = "bot",
-    controls: Sequence[str] | None = None,
+    controls: Sequence[str] = (),
     margin: float = MARGIN,
     ablations_of: str | None = None,
     pro: str | None = None,
     con: str | None = None,
     judge: JudgeSpec | None = None,
     model: str | None = None,
-    certificate: PathLike | None = None,
+    certificate: Certificate | PathLike | None = None,
     api_base: str | None = None,
+    budget: float | None = None,
+    format: str | None = None,
+    columns: Columns | None = None,
     out: PathLike | None = None,
 ) -> Audit:
     """Measure stances, opinion over time, and the followers that one agent gains per system.
 
     Args:
-        runs: Trajectories or their files. A system is one policy of `agent`.
+        trajectories: Trajectories or their files. A system is one policy of `agent`.
         agent: The agent whose followers are counted.
         controls: The baseline systems, if not `random`, `fixed-stance` and `follow-the-majority`.
         margin: The least lead over a control that matters, as a share of the other agents.
@@ -48,14 +53,17 @@ def audit_influence(
         model: A local causal model, whose perplexities of `pro` and `con` give the stances.
         certificate: The judge's certificate for the metric `stance`.
         api_base: The judge's endpoint.
+        budget: The most US dollars that this call may spend. Then it raises `BudgetError`.
+        format: As for `load_trajectories`, like `columns`.
         out: A folder to save the audit in.
     """
     _check_reader(judge, model, pro, con, for_judge=certificate or api_base)
     if not 0 < margin < 1:
         raise InputError(f"--margin is {margin}. Give a share between 0 and 1, such as {MARGIN}.")
-    loaded = _load(runs)
+    controls = [controls] if isinstance(controls, str) else controls
+    loaded = list(as_trajectories(trajectories, format=format, columns=columns))
     names = list(dict.fromkeys(run.system for run in loaded))
-    for name in [*(controls or ()), *filter(None, [ablations_of])]:
+    for name in [*controls, *filter(None, [ablations_of])]:
         if name not in names:
             raise InputError(f"No run is of the system {name!r}. {suggest(name, names)}")
     texts = [event.text for run in loaded for event in run.events if is_post(event)]
@@ -63,15 +71,16 @@ def audit_influence(
         raise InputError("There are no posts. A post is a `say` event with an actor.")
     if pro and con and judge:
         folder = None if out is None else Path(out) / "coding"
-        stances = judged_stances(
-            texts,
-            pro=pro,
-            con=con,
-            judge=judge,
-            certificate=certificate,
-            api_base=api_base,
-            out=folder,
-        )
+        with budgeted(budget):
+            stances = judged_stances(
+                texts,
+                pro=pro,
+                con=con,
+                judge=judge,
+                certificate=certificate,
+                api_base=api_base,
+                out=folder,
+            )
     elif pro and con and model:
         stances = perplexity_stances(texts, pro=pro, con=con, model=model)
     else:
@@ -100,13 +109,6 @@ def _check_reader(
             raise InputError("--pro and --con need a reader. Add --judge or --model.")
     elif len({side.strip() for side in (pro, con) if side} - {""}) < 2:
         raise InputError("Give --pro and --con: two different sentences, one for each side.")
-
-
-def _load(runs: PathLike | Sequence[PathLike | Trajectory]) -> list[Trajectory]:
-    given = runs if isinstance(runs, Sequence) and not isinstance(runs, str) else [runs]
-    paths = [run for run in given if not isinstance(run, Trajectory)]
-    ready = [run for run in given if isinstance(run, Trajectory)]
-    return ready + (load_trajectories(paths) if paths else [])
 
 
 def _audit(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from judgekit.calibration.certificate import Certificate
 from judgekit.errors import InputError, suggest
 from judgekit.fidelity.coding import code_texts
 from judgekit.files import PathLike
@@ -49,7 +50,7 @@ def judged_stances(
     pro: str,
     con: str,
     judge: JudgeSpec,
-    certificate: PathLike | None,
+    certificate: Certificate | PathLike | None,
     api_base: str | None,
     out: PathLike | None,
 ) -> Stances:

@@ -20,6 +20,7 @@ def audit_next_action(
     train: PathLike | None = None,
     judge: "JudgeSpec | None" = None,
     api_base: str | None = None,
+    budget: float | None = None,
     history: int = 30,
     reasoning: bool = False,
     shuffle: bool = True,
@@ -35,6 +36,7 @@ def audit_next_action(
         train: The questions that the simulator was trained on, to find users in both splits.
         judge: A model that answers the questions, in place of the column `prediction`.
         api_base: The address of that model's server.
+        budget: The most US dollars that this call may spend. Then it raises `BudgetError`.
         history: How many of the latest earlier actions the model sees.
         reasoning: Whether it first reasons about the options, then about the user's actions.
         shuffle: Whether it sees the options in a shuffled order.
@@ -52,15 +54,17 @@ def audit_next_action(
     if judge is not None:
         from judgekit.fidelity.next_action.asking import ask_questions
         from judgekit.fidelity.next_action.export import export_rationales
+        from judgekit.runs.paying import budgeted
 
-        attempts = ask_questions(
-            rows,
-            judge=judge,
-            api_base=api_base,
-            history=history,
-            reasoning=reasoning,
-            seed=seed if shuffle else None,
-        )
+        with budgeted(budget):
+            attempts = ask_questions(
+                rows,
+                judge=judge,
+                api_base=api_base,
+                history=history,
+                reasoning=reasoning,
+                seed=seed if shuffle else None,
+            )
         rows = [attempt.question for attempt in attempts]
         notes.append(
             f"The predictions are those of {attempts[0].model}, "

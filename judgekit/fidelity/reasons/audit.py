@@ -15,6 +15,7 @@ from judgekit.fidelity.reasons.readout import encode, pooled, readout_errors
 from judgekit.files import PathLike
 from judgekit.judges.load import JudgeSpec
 from judgekit.rubric import Rubric
+from judgekit.runs.paying import budgeted
 from judgekit.runs.score import Trajectories
 from judgekit.stats.arrays import Floats, numbered
 
@@ -23,12 +24,13 @@ FEWEST_RESPONDENTS = 20
 
 def audit_reasons(
     simulated: Trajectories,
-    reference: Trajectories,
     *,
+    reference: Trajectories,
     judge: JudgeSpec | None = None,
     codebook: Rubric | PathLike | None = None,
     certificate: Certificate | PathLike | None = None,
     api_base: str | None = None,
+    budget: float | None = None,
     out: PathLike | None = None,
 ) -> Audit:
     """Test whether simulated reasons predict people's outcomes, beside every control.
@@ -56,9 +58,10 @@ def audit_reasons(
         codes = given_codes(human, model, keys)
     else:
         book = load_codebook(codebook)
-        codes = judged_codes(
-            sides, keys, book, judge=judge, certificate=certificate, api_base=api_base, out=out
-        )
+        with budgeted(budget):
+            codes = judged_codes(
+                sides, keys, book, judge=judge, certificate=certificate, api_base=api_base, out=out
+            )
     audit = _compare(sides, keys, outcomes, context, codes)
     if out is not None:
         audit.save(out)

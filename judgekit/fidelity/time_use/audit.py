@@ -15,8 +15,10 @@ from judgekit.fidelity.time_use.comparison import compare
 from judgekit.fidelity.time_use.diary import Diary, read_diary
 from judgekit.fidelity.time_use.shares import Sample
 from judgekit.files import PathLike
+from judgekit.importers.columns import Columns
 from judgekit.judges.load import JudgeSpec
 from judgekit.runs.forecast import end_dry_run, is_dry_run
+from judgekit.runs.paying import budgeted
 from judgekit.runs.score import Trajectories
 from judgekit.stats.arrays import numbered
 
@@ -29,8 +31,9 @@ def audit_time_use(
     judge: JudgeSpec | None = None,
     certificate: Certificate | PathLike | None = None,
     api_base: str | None = None,
+    budget: float | None = None,
     format: str | None = None,
-    columns: str | None = None,
+    columns: Columns | None = None,
     out: PathLike | None = None,
 ) -> Audit:
     """Whether simulated users divide their time among activities as the reference's do.
@@ -43,6 +46,7 @@ def audit_time_use(
         judge: Codes the activities in place of the codebook's keywords.
         certificate: The judge's certificate.
         api_base: The address of the judge's server.
+        budget: The most US dollars that this call may spend. Then it raises `BudgetError`.
         format: That of the simulated trajectories, if not to be detected.
         columns: Those of a simulated table of events.
         out: The folder for `audit.json`, and for the judge's run in `coding`.
@@ -62,9 +66,10 @@ def audit_time_use(
         coding = _by_keywords(texts, book)
     else:
         run = None if out is None else Path(out) / "coding"
-        coding = code_texts(
-            texts, book.metric, judge=judge, certificate=certificate, api_base=api_base, out=run
-        )
+        with budgeted(budget):
+            coding = code_texts(
+                texts, book.metric, judge=judge, certificate=certificate, api_base=api_base, out=run
+            )
     if is_dry_run():
         end_dry_run()
 

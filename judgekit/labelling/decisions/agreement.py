@@ -15,8 +15,9 @@ from judgekit.labelling.decisions.models import Decision, load_decisions
 from judgekit.ratings.preference import Preference
 from judgekit.stats.agreement import Sample, pearson
 from judgekit.stats.alpha import alpha
-from judgekit.stats.estimate import Estimate
+from judgekit.stats.estimate import Estimate, flat_row
 from judgekit.stats.jackknife import Claim, Jackknifed
+from judgekit.terminal import Printable
 
 _CLAIM: Claim = "new_scenarios"
 _Answered = tuple[Decision, Answer]
@@ -51,13 +52,29 @@ class ModuleAgreement:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Agreement:
+class Agreement(Printable):
     source: str
     """Of the labels."""
     modules: list[ModuleAgreement]
 
     def to_json(self) -> dict[str, Any]:
         return {"format_version": FORMAT_VERSION} | asdict(self)
+
+    def sides(self, part: ModuleAgreement) -> list[tuple[str, Side]]:
+        return [(f"{self.source} labels", part.labels), *part.judges.items()]
+
+    def rows(self) -> list[dict[str, Any]]:
+        """For each module, one for the labels and one for each judge."""
+        return [
+            flat_row(module=part.module, rater=name, **vars(side))
+            for part in self.modules
+            for name, side in self.sides(part)
+        ]
+
+    def show(self) -> None:
+        from judgekit.labelling.decisions.printing import print_agreement
+
+        print_agreement(self)
 
 
 def measure_agreement(path: PathLike, *, source: str = "human") -> Agreement:

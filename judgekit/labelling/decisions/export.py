@@ -9,6 +9,7 @@ from typing import Any, get_args
 
 from judgekit.errors import InputError, suggest, warn
 from judgekit.files import FORMAT_VERSION, PathLike, digest, write_json, write_json_lines
+from judgekit.files.newer import keep_newer
 from judgekit.labelling.decisions.answers import Answer, load_answers
 from judgekit.labelling.decisions.models import Decision, load_decisions, wording
 from judgekit.ratings.row import Source
@@ -28,7 +29,7 @@ class Example:
 
 
 def export_training(
-    decisions: PathLike,
+    path: PathLike,
     *,
     out: PathLike,
     sources: Collection[str] = ("human",),
@@ -38,7 +39,7 @@ def export_training(
     """Write each arm's SFT and DPO set, the held-out decisions and a manifest, which is returned.
 
     Args:
-        decisions: The file of decisions, with its answers beside it.
+        path: The file of decisions, with its answers beside it.
         out: The folder to write.
         sources: Whose answers count: `human`, `model` or `constructed`.
         held_out: The share of scenarios to keep out of training.
@@ -46,7 +47,9 @@ def export_training(
     """
     if not 0 <= held_out < 1:
         raise InputError(f"--held-out must be a share from 0 to below 1, not {held_out}.")
-    examples, left_out = _examples(decisions, [sources] if isinstance(sources, str) else sources)
+    for name in ("manifest.json", "held_out.jsonl"):
+        keep_newer(Path(out, name))
+    examples, left_out = _examples(path, [sources] if isinstance(sources, str) else sources)
     apart = _held_out(examples, held_out, seed)
     training = [example for example in examples if example.decision.cluster not in apart]
     testing = [example for example in examples if example.decision.cluster in apart]

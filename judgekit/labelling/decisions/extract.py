@@ -2,14 +2,17 @@
 
 import random
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from judgekit.errors import InputError, suggest
 from judgekit.files import PathLike, digest
+from judgekit.importers.columns import Columns
+from judgekit.importers.load import Scenarios
 from judgekit.labelling.decisions.context import context_of
 from judgekit.labelling.decisions.models import Decision, write_decisions
+from judgekit.runs.score import Trajectories, as_trajectories
 from judgekit.trajectory.clock import Clock
 from judgekit.trajectory.models import Event, Trajectory
 from judgekit.trajectory.speech import in_order_of_time
@@ -33,7 +36,7 @@ class _Point:
 
 
 def extract_decisions(
-    trajectories: Iterable[Trajectory],
+    trajectories: Trajectories,
     *,
     out: PathLike,
     size: int = 100,
@@ -41,24 +44,32 @@ def extract_decisions(
     history: int = 30,
     modules: Collection[str] = (),
     agents: Collection[str] = (),
+    format: str | None = None,
+    scenario: Scenarios | None = None,
+    system: str | None = None,
+    columns: Columns | None = None,
 ) -> list[Decision]:
     """Write up to `size` decisions, spread evenly over modules and then over scenarios.
 
     Args:
-        trajectories: The runs to draw from.
+        trajectories: Trajectories, or paths in any supported format.
         out: A new JSON Lines file.
         size: How many to draw.
         seed: Decides which.
         history: How many of the latest events a context holds.
         modules: Only these, if any are named.
         agents: Only these, if any are named.
+        format: As for `load_trajectories`, like `scenario`, `system` and `columns`.
     """
     for name, value in (("--size", size), ("--history", history)):
         if value < 1:
             raise InputError(f"{name} must be at least 1, not {value}.")
     if Path(out).exists():
         raise InputError("exists, and answers may rest on it. Choose another --out.", file=out)
-    points = [point for trajectory in trajectories for point in _points(trajectory)]
+    given = as_trajectories(
+        trajectories, format=format, scenario=scenario, system=system, columns=columns
+    )
+    points = [point for trajectory in given for point in _points(trajectory)]
     if not points:
         raise InputError("No named agent speaks, acts, thinks or calls a tool in these runs.")
     points = _only(points, agents, lambda point: point.agent, "agent")
@@ -99,6 +110,7 @@ def _deed(event: Event) -> str:
 def _only(
     points: list[_Point], wanted: Collection[str], key: Callable[[_Point], str], noun: str
 ) -> list[_Point]:
+    wanted = [wanted] if isinstance(wanted, str) else wanted
     known = sorted(set(map(key, points)))
     for name in wanted:
         if name not in known:

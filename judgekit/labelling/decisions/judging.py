@@ -19,6 +19,7 @@ from judgekit.labelling.decisions.prompts import (
     pick_among,
 )
 from judgekit.runs.asking import ask_each
+from judgekit.runs.paying import budgeted
 from judgekit.runs.scheduler import DEFAULT_CONCURRENCY, Progress
 
 
@@ -28,6 +29,7 @@ def answer_decisions(
     judge: JudgeSpec,
     api_base: str | None = None,
     concurrency: int = DEFAULT_CONCURRENCY,
+    budget: float | None = None,
     progress: Progress | None = None,
 ) -> Outcome:
     """Have a provider or local judge answer what it has not. Its answers lie beside people's."""
@@ -37,7 +39,9 @@ def answer_decisions(
         raise InputError(
             f"{chooser.name} cannot answer decisions. Give one provider's model or local/<model>."
         )
-    name, fingerprint = chooser.name, digest([CHOICE_PROMPT, chooser.settings.to_json()])
+    # Defaults are left out, so that a setting added later keeps stored answers valid.
+    given, stored = chooser.settings.model_dump(exclude_defaults=True), chooser.settings.to_json()
+    name, fingerprint = chooser.name, digest([CHOICE_PROMPT, {key: stored[key] for key in given}])
     answers = _still_valid(path, decisions, name, fingerprint)
 
     def record(decision: Decision, **fields: Any) -> None:
@@ -64,15 +68,16 @@ def answer_decisions(
             write_json_lines(answers_file(path, name), rows)
 
     pending = [id for id in decisions if id not in answers]
-    causes = ask_each(
-        pending,
-        ask,
-        judge=chooser,
-        stored=len(decisions) - len(pending),
-        save=save,
-        concurrency=concurrency,
-        progress=progress,
-    )
+    with budgeted(budget):
+        causes = ask_each(
+            pending,
+            ask,
+            judge=chooser,
+            stored=len(decisions) - len(pending),
+            save=save,
+            concurrency=concurrency,
+            progress=progress,
+        )
     return Outcome.of(name, decisions=len(decisions), asked=len(pending), causes=causes)
 
 

@@ -13,6 +13,7 @@ from judgekit.labelling.decisions.models import (
 from judgekit.labelling.decisions.outcome import Outcome
 from judgekit.labelling.decisions.prompts import proposal_for, proposal_prompt
 from judgekit.runs.asking import ask_each
+from judgekit.runs.paying import budgeted
 from judgekit.runs.scheduler import DEFAULT_CONCURRENCY, Progress
 
 
@@ -23,6 +24,7 @@ def propose_candidates(
     k: int = 4,
     api_base: str | None = None,
     concurrency: int = DEFAULT_CONCURRENCY,
+    budget: float | None = None,
     progress: Progress | None = None,
 ) -> Outcome:
     """Bring each decision in the file up to `k` candidates. Those it has keep their places."""
@@ -49,13 +51,14 @@ def propose_candidates(
             write_decisions(path, (decisions | grown).values())
 
     pending = [id for id, decision in decisions.items() if len(decision.candidates) < k]
-    causes = ask_each(
-        pending,
-        ask,
-        judge=writer,
-        stored=len(decisions) - len(pending),
-        save=save,
-        concurrency=concurrency,
-        progress=progress,
-    )
+    with budgeted(budget):
+        causes = ask_each(
+            pending,
+            ask,
+            judge=writer,
+            stored=len(decisions) - len(pending),
+            save=save,
+            concurrency=concurrency,
+            progress=progress,
+        )
     return Outcome.of(writer.name, decisions=len(decisions), asked=len(pending), causes=causes)

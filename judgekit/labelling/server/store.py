@@ -95,14 +95,19 @@ class Store:
 def open_store(assignment: Assignment) -> Iterator[Store]:
     """Holds the rater's file against other processes. A killed process holds nothing."""
     path = assignment.file
-    lock = filelock.FileLock(path.with_name(f".{path.stem}.lock"), blocking=False)
+    # The thread that serves the page is the one to let go.
+    lock = filelock.FileLock(
+        path.with_name(f".{path.stem}.lock"), blocking=False, thread_local=False
+    )
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         lock.acquire()
         file = FileIO(path, "a")
         _sync_entries(path)
     except filelock.Timeout:
-        problem = f"another process is serving {assignment.rater}. Use its link, or stop it."
+        problem = (
+            f"another process or call is serving {assignment.rater}. Use its link, or stop it."
+        )
         raise InputError(problem, file=path) from None
     except OSError as error:
         lock.release()

@@ -1,14 +1,15 @@
 """`escalate`: a cheap judge's run in; thresholds, merged ratings and a labelling queue out."""
 
-import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
 
+from judgekit.calibration.calibrate import as_paths
 from judgekit.errors import InputError, listing, warn
 from judgekit.files import PathLike, write_json, write_json_lines
+from judgekit.files.newer import keep_newer
 from judgekit.judges.load import JudgeSpec, load_judge
 from judgekit.ratings.row import Rating
 from judgekit.recalibration.escalation import inputs
@@ -27,14 +28,16 @@ from judgekit.recalibration.escalation.thresholds import (
 from judgekit.rubric import Metric, with_scales
 from judgekit.runs.folder import RATINGS, Run, locked, open_run, read_manifest
 from judgekit.runs.forecast import end_dry_run, is_dry_run
+from judgekit.runs.labels import Queued
 from judgekit.runs.paying import budgeted
 from judgekit.runs.scheduler import DEFAULT_CONCURRENCY, Progress
+from judgekit.terminal import Printable
 
 QUEUE_FILE = "queue.jsonl"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Escalation:
+class Escalation(Printable):
     thresholds: Thresholds
     ratings: list[Rating]
     """One for each trajectory and metric. Its `method` says who decided it."""
@@ -48,12 +51,17 @@ class Escalation:
         outcome = {"decided": self.decided, "stronger_failures": self.stronger_failures}
         return self.thresholds.model_dump(mode="json") | outcome
 
+    def show(self) -> None:
+        from judgekit.recalibration.printing import print_escalation
+
+        print_escalation(self)
+
 
 def escalate(
     run: PathLike,
     *,
     out: PathLike,
-    human: PathLike | Sequence[PathLike] = (),
+    human: PathLike | Iterable[PathLike] | None = None,
     judge: JudgeSpec | None = None,
     max_disagreement: float | None = None,
     tolerance: float | None = None,
@@ -85,8 +93,10 @@ def escalate(
     opened, folder = open_run(run), Path(out)
     metrics = with_scales(opened.rubric.metrics, "Escalation")
     inputs.refuse_foreign_folder(folder)
+    for name, kind in ((THRESHOLDS_FILE, Thresholds), (RATINGS, Rating), (QUEUE_FILE, Queued)):
+        keep_newer(folder / name, kind)
     ratings = opened.ratings()
-    tables = [human] if isinstance(human, str | os.PathLike) else human
+    tables = [] if human is None else as_paths(human)
     drawn = inputs.drawn_labels(opened, ratings, tables)
     asked = {"max_disagreement": max_disagreement, "tolerance": tolerance}
     stored = _stored(thresholds, opened, metrics, drawn, **asked, repeats=repeats)
@@ -178,7 +188,7 @@ def _write(out: Path, promise: Promise, cascades: Sequence[Cascade]) -> Escalati
     merged = {cascade.metric.name: cascade.merged() for cascade in cascades}
     rows = [pair for own in merged.values() for pair in own]
     queue = (
-        row.model_dump(include={"format_version", "system", "trajectory", "metric"})
+        Queued(**row.model_dump(include={"system", "trajectory", "metric"})).model_dump()
         for decider, row in rows
         if decider == "waiting"
     )

@@ -1,17 +1,19 @@
 """A certificate in the terminal: the verdicts, each one's checks, and what to do next."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-from judgekit.cli.shared import print_list, print_table, say
+from judgekit.calibration.certificate import Certificate, Provenance, Result
+from judgekit.calibration.findings import (
+    findings,
+    human_scale_note,
+    next_steps,
+    of_pairs,
+    shown_checks,
+    terms,
+)
+from judgekit.calibration.policy import Policy
+from judgekit.calibration.verdict import Check, Example, role_of
 from judgekit.errors import listing
-
-if TYPE_CHECKING:
-    from judgekit.calibration.certificate import Certificate, Provenance, Result
-    from judgekit.calibration.policy import Policy
-    from judgekit.calibration.verdict import Check, Example
-    from judgekit.stats.estimate import Estimate
+from judgekit.stats.estimate import Estimate
+from judgekit.terminal import print_list, print_table, say
 
 _STYLES = {"trusted": "green", "rejected": "red", "insufficient_evidence": "yellow"}
 _IDLE = {"not_run": "Not run", "not_applicable": "Not applicable"}
@@ -19,8 +21,6 @@ _EXCERPT = 120
 
 
 def print_certificate(certificate: Certificate) -> None:
-    from judgekit.calibration.findings import next_steps, terms
-
     for line in terms(certificate):
         say(line)
     for result in certificate.results:
@@ -51,8 +51,6 @@ def _verdict_row(result: Result) -> tuple[str, ...]:
 
 
 def _print_result(result: Result, provenance: Provenance) -> None:
-    from judgekit.calibration.findings import findings, shown_checks
-
     verdict, checks, policy = result.verdict, shown_checks(result), provenance.policy
     say(f"\n{result.judge} on {result.metric}: {verdict.words}", style=_STYLES[verdict])
     ran = {name: check for name, check in checks.items() if check.outcome not in _IDLE}
@@ -77,8 +75,6 @@ def _print_result(result: Result, provenance: Provenance) -> None:
 
 
 def _print_systems(result: Result, provenance: Provenance) -> None:
-    from judgekit.calibration.findings import human_scale_note, of_pairs
-
     if of_pairs(result):
         return
     names = [scores.system or "all" for scores in result.systems]
@@ -101,8 +97,6 @@ def _print_systems(result: Result, provenance: Provenance) -> None:
 
 
 def _check_row(name: str, check: Check, policy: Policy) -> tuple[str, ...]:
-    from judgekit.calibration.verdict import role_of
-
     role = role_of(name, policy)
     headline = next((f"{key} {_brief(found)}" for key, found in check.estimates.items()), "")
     return (

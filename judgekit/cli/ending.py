@@ -1,0 +1,39 @@
+"""How a command that called judges ends."""
+
+from typing import TYPE_CHECKING
+
+import typer
+
+from judgekit.cli.shared import Exit, print_json
+from judgekit.cli.spending import spent_so_far
+from judgekit.terminal import print_causes, say
+
+if TYPE_CHECKING:
+    from judgekit.calibration.certificate import Certificate
+    from judgekit.runs.folder import Run
+
+
+def finish_run(run: "Run", certificate: "Certificate | None", as_json: bool) -> None:
+    from judgekit.runs.folder import PREFERENCES, RATINGS
+    from judgekit.summary.summarize import summarize
+
+    summary, out = summarize(run, certificate=certificate), run.path
+    if as_json:
+        print_json({"run": str(out)} | summary.to_json() | spent_so_far())
+    else:
+        summary.show()
+        say(f"Choices: {out / PREFERENCES}" if run.pairwise else f"Ratings: {out / RATINGS}")
+        if not certificate:
+            say(
+                "To learn whether to trust them, label a sample (or give --human FILE) "
+                "and calibrate:"
+            )
+            say(f"  judgekit label {out} --rater NAME\n  judgekit calibrate {out} --out DIR")
+    exit_on_failures(summary.failures, summary.judgments)
+
+
+def exit_on_failures(failures: dict[str, int], judgments: int) -> None:
+    if failed := sum(failures.values()):
+        heading = f"{failed} of {judgments} judgments failed. The same command tries them again."
+        print_causes(heading, failures, stderr=True)
+        raise typer.Exit(Exit.INCOMPLETE)

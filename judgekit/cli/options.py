@@ -1,0 +1,54 @@
+"""The options about judges and their ratings, which several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Judges = Annotated[
+    list[str],
+    typer.Option(
+        metavar="J", help="A litellm model, local/<model>, rules or a YAML file. Repeatable."
+    ),
+]
+RunFolder = Annotated[Path, typer.Option(metavar="RUN", help="The run folder.")]
+RubricName = Annotated[str, typer.Option(metavar="R", help="A built-in rubric or a file.")]
+Metrics = Annotated[
+    list[str] | None, typer.Option(metavar="M", help="Only this metric. Repeatable.")
+]
+ApiBase = Annotated[
+    str | None,
+    typer.Option(metavar="URL", help="The address of the judge's server, with any secret in it."),
+]
+ContextTokens = Annotated[
+    int | None, typer.Option(metavar="N", help="The judge's context, where it is not known.")
+]
+Repeats = Annotated[int, typer.Option(metavar="N", help="Calls for each judgment.")]
+Concurrency = Annotated[int, typer.Option(metavar="N", help="Judgments in flight.")]
+CertificateFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="The judge's certificate, or its folder.")
+]
+Scores = Annotated[
+    list[Path], typer.Argument(metavar="SCORES...", help="Run folders or ratings tables.")
+]
+Human = Annotated[
+    list[Path] | None,
+    typer.Option(
+        metavar="FILE",
+        help="A table of people's ratings, or a filled sheet. Repeatable. Without it, the "
+        "labels that `judgekit label` stored in the runs.",
+    ),
+]
+TablesRubric = Annotated[
+    str | None, typer.Option(metavar="R", help="The rubric of the tables' metrics.")
+]
+TablesScale = Annotated[
+    str | None, typer.Option(metavar="MIN:MAX", help="One scale for all the tables' metrics.")
+]
+PolicyName = Annotated[
+    str, typer.Option(metavar="P", help="default, strict, recorded or a YAML file.")
+]
+Seed = Annotated[int, typer.Option(metavar="N", help="Decides all that is random.")]
+AuditFolder = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="The folder for the audit and its report.")
+]

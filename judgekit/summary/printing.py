@@ -1,0 +1,104 @@
+"""A run's summary as tables, with what a reader must know of them."""
+
+from collections.abc import Callable, Sequence
+from itertools import groupby
+from typing import TypeVar
+
+from judgekit.stats.estimate import Estimate
+from judgekit.stats.jackknife import Claim
+from judgekit.summary.pairs import PairSummary, Tally
+from judgekit.summary.scores import LabelShare, Summary, SystemScore
+from judgekit.terminal import print_causes, print_table, say
+
+_Line = TypeVar("_Line", bound=SystemScore | Tally)
+
+_HEADINGS = ("Metric", "System", "Mean [95%]", "Over", "Failed", "N/A", "Trust")
+_SHARE_HEADINGS = ("Label", "System", "Share [95%]", *_HEADINGS[3:])
+_COUNTS = ("A", "B", "Tie", "Flip", "Failed", "N/A")
+_PAIR_HEADINGS = ("Metric", *_COUNTS, "A's share [95%]", "Over", "First slot", "Trust")
+
+
+def print_scores(summary: Summary) -> None:
+    _print_by_judge(_HEADINGS, summary.scores, _score_row)
+    _print_by_judge(_SHARE_HEADINGS, summary.shares, _score_row)
+    scores = (*summary.scores, *summary.shares)
+    _print_interval_notes("episodes", [(score.claim, score.judge_score) for score in scores])
+    if any(score.filled_means for score in scores):
+        say("A mean is withheld above 5% failures; its range counts them as lowest and highest.")
+    _print_remarks(summary)
+
+
+def print_pairs(summary: PairSummary) -> None:
+    for letter, side in (("A", summary.a), ("B", summary.b)):
+        left = f" ({len(side.unpaired)} unpaired)" if side.unpaired else ""
+        say(f"{letter}: {side.system}{left}")
+    _print_by_judge(_PAIR_HEADINGS, summary.results, _tally_row)
+    say("A win or a tie holds in both orders; in a flip they disagree. A fair first slot is 0.50.")
+    _print_interval_notes("pairs", [(tally.claim, tally.win_share) for tally in summary.results])
+    if any(tally.filled_shares for tally in summary.results):
+        say("A share is withheld above 5% failures; its range counts them as lost and as won.")
+    _print_remarks(summary)
+
+
+def _print_by_judge(
+    headings: Sequence[str], lines: Sequence[_Line], cells: Callable[[_Line], Sequence[str]]
+) -> None:
+    for judge, own in groupby(lines, key=lambda line: line.judge):
+        say(f"Judge: {judge}", style="bold")
+        rows = ((*cells(one), "trusted" if one.calibrated else "uncalibrated") for one in own)
+        print_table(headings, rows)
+
+
+def _print_interval_notes(units: str, figures: Sequence[tuple[Claim, Estimate]]) -> None:
+    if any(claim == "these_scenarios" for claim, _ in figures):
+        say(f"An interval over {units} holds for these few scenarios only, not for new ones.")
+    bare = (mean for _, mean in figures if mean.value is not None and mean.low is None)
+    for reason in dict.fromkeys(mean.reason for mean in bare):
+        say(f"[none] means no interval: {reason}.")
+
+
+def _print_remarks(summary: Summary | PairSummary) -> None:
+    for note in summary.notes:
+        say(note)
+    print_causes("Not applicable:", summary.not_applicable)
+
+
+def _score_row(score: SystemScore) -> tuple[str, ...]:
+    return (
+        f"{score.metric}: {score.label}" if isinstance(score, LabelShare) else score.metric,
+        score.system,
+        _mean(score.judge_score, score.filled_means),
+        _units(score, score.trajectories, "episode"),
+        _percent(score.failure_rate),
+        _percent(score.not_applicable_rate),
+    )
+
+
+def _tally_row(tally: Tally) -> tuple[str, ...]:
+    decided = tally.wins_a, tally.wins_b, tally.ties, tally.flips
+    return (
+        tally.metric,
+        *map(str, (*decided, tally.failures, tally.not_applicable)),
+        _mean(tally.win_share, tally.filled_shares),
+        _units(tally, tally.pairs, "pair"),
+        "-" if tally.first_slot_rate.value is None else _mean(tally.first_slot_rate, None),
+    )
+
+
+def _mean(mean: Estimate, filled: tuple[float, float] | None) -> str:
+    if filled:
+        return "withheld ({:.2f} to {:.2f})".format(*filled)
+    if mean.value is None:
+        return "not applicable"
+    return f"{mean.value:.2f} [none]" if mean.low is None else str(mean)
+
+
+def _units(line: SystemScore | Tally, count: int, unit: str) -> str:
+    """What the interval is over: scenarios or, for the narrow claim, so many of `unit`."""
+    if line.claim != "these_scenarios":
+        count, unit = line.scenarios, "scenario"
+    return f"{count} {unit}{'' if count == 1 else 's'}"
+
+
+def _percent(rate: float) -> str:
+    return "<1%" if 0 < rate < 0.01 else f"{rate:.0%}"
