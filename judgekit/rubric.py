@@ -19,7 +19,9 @@ class Scale(StrictModel):
     """Whole numbers from `min` to `max`. A weighted or averaged score may lie between them."""
 
     min: int
+    """The lowest score."""
     max: int
+    """The highest score."""
 
     @model_validator(mode="after")
     def _check_order(self) -> Self:
@@ -66,8 +68,11 @@ class Metric(StrictModel):
     """One question that a rater answers with a score, or with one of its `labels`."""
 
     name: Name
+    """What `--metric`, tables and boards call it."""
     question: Name
+    """What the rater is asked. Ask about one thing that the events show."""
     scale: Scale
+    """The range of scores, in whole numbers."""
     labels: dict[Name, str] = Field(default_factory=dict)
     """In place of `scale`: each category with its meaning, or a list of their names."""
     anchors: dict[int, Name] = Field(default_factory=dict)
@@ -77,6 +82,7 @@ class Metric(StrictModel):
     controls: tuple[Name, ...] = ()
     """The kinds of damage that this metric must notice."""
     higher_is_better: bool = True
+    """False where the score counts faults."""
     scope: Literal["trajectory", "agent"] = "trajectory"
     """`agent` rates each agent, and the trajectory gets their mean."""
 
@@ -138,8 +144,11 @@ class Rubric(Versioned):
     """A named set of metrics."""
 
     name: Name
+    """The rubric's name in runs and reports."""
     description: str = ""
+    """What the rubric is for."""
     metrics: tuple[Metric, ...]
+    """The questions, each with a name of its own."""
 
     @model_validator(mode="after")
     def _check_metrics(self) -> Self:

@@ -39,10 +39,13 @@ class Thresholds(StrictModel):
     assumed_alpha: float = Field(default=0.6, gt=0, le=1)
     """`A` where no item has two ratings."""
     min_scenarios: int = Field(default=FEW_SCENARIOS, ge=2)
+    """The fewest labelled scenarios that can give trust."""
     min_items: int = Field(default=30, ge=2)
+    """The fewest labelled items that can give trust."""
     length_margin: float = Field(default=0.15, gt=0)
     """Points per standard deviation of log length, on a scale of 1 to 5."""
     max_failure_rate: float = Field(default=0.05, ge=0, lt=1)
+    """The share of judgments that may fail."""
     probe_margin: float = Field(default=0.25, gt=0)
     """Points by which an edit that should not matter may move a score, on a scale of 1 to 5."""
     max_jump_rate: float = Field(default=0.05, gt=0, lt=1)
@@ -80,7 +83,9 @@ class Policy(Versioned):
     """The terms of a verdict."""
 
     name: Name
+    """The policy's name in certificates."""
     description: str = ""
+    """What the policy is for."""
     require: tuple[Name, ...]
     """Checks that must pass."""
     veto: tuple[Name, ...] = ()
@@ -88,7 +93,9 @@ class Policy(Versioned):
     sources: tuple[Source, ...] = Field(default=("human",), min_length=1)
     """The labels that can give trust."""
     claim: Claim = "new_scenarios"
+    """Whether a verdict holds for new scenarios, or for the labelled ones only."""
     thresholds: Thresholds = Thresholds()
+    """The limits that checks are held to. One that is left out keeps its default."""
 
     @field_validator("require", "veto")
     @classmethod

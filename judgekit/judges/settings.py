@@ -5,7 +5,14 @@ from collections import Counter
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, StringConstraints, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    StrictStr,
+    StringConstraints,
+    field_validator,
+    model_validator,
+)
 
 from judgekit.files import Name, StrictModel, Versioned
 from judgekit.rubric import Metric
@@ -40,9 +47,13 @@ class Price(StrictModel):
     """US dollars for a million tokens."""
 
     input: float = Field(ge=0)
+    """For tokens of the prompt."""
     output: float = Field(ge=0)
+    """For tokens of the reply, thinking included."""
     cached_input: float | None = Field(default=None, ge=0)
+    """For tokens read from the provider's prompt cache."""
     cache_write: float | None = Field(default=None, ge=0)
+    """For tokens written to the provider's prompt cache."""
 
 
 class JudgeSettings(Versioned):
@@ -57,17 +68,23 @@ class JudgeSettings(Versioned):
     api_base: (
         Annotated[str, StringConstraints(strip_whitespace=True), AfterValidator(check_url)] | None
     ) = None
+    """The server's URL, such as http://127.0.0.1:8000/v1, if not the provider's own."""
     api_key_env: Name | None = None
     """The environment variable that holds the key, if not the provider's usual one."""
     temperature: float | None = Field(default=0.0, ge=0)
+    """Raise it if repeats should show the judge's spread. Null leaves it to the provider."""
     top_p: float | None = Field(default=None, gt=0, le=1)
+    """The share of probability to sample from. Passed on as it is."""
     seed: int | None = None
+    """The seed of the provider's sampling. Passed on as it is."""
     reasoning_effort: Name | None = None
+    """How long a reasoning model thinks, such as `low`. Passed on as it is."""
     max_tokens: int = Field(default=1024, gt=0)
     """Room for the reply. A reply that is cut off is asked for again with more."""
     logprobs: bool = True
     """Weight the score by its token's probabilities, where the provider gives them."""
     context_tokens: int | None = Field(default=None, gt=0)
+    """The context, if not the model's listed one. A longer trajectory is read in windows."""
     facts: bool = True
     """Whether the judge is shown the computed facts."""
     timeout: float = Field(default=300, gt=0)
@@ -78,7 +95,9 @@ class JudgeSettings(Versioned):
     A rate limit uses none of them.
     """
     requests_per_minute: float | None = Field(default=None, gt=0)
+    """A limit on requests to stay under."""
     tokens_per_minute: float | None = Field(default=None, gt=0)
+    """A limit on tokens to stay under."""
     price: Price | None = None
     """In place of the listed price, or where none is listed."""
     transport: Literal["auto", "litellm"] = "auto"
@@ -86,6 +105,7 @@ class JudgeSettings(Versioned):
     batch: bool = False
     """Use the provider's batch API: half the price, and answers within a day."""
     metrics_per_call: Literal["one", "all"] = "one"
+    """`all` asks for a trajectory's metrics in one call. It changes the fingerprint."""
     call_metrics: tuple[Metric, ...] = ()
     """What `all` stands for. A run fills it in, so that probes and the gate ask as it did."""
 
@@ -125,12 +145,17 @@ class PanelSettings(Versioned):
     """Several judges that give one score."""
 
     name: Name = "panel"
+    """The `rater` of its ratings."""
     members: tuple[JudgeSettings, ...]
+    """Two or more judges, each as a model's name or as settings."""
     quorum: int | None = Field(default=None, gt=0)
     """How many members must give a score; a majority unless set."""
     aggregate: Literal["mean", "median"] = "mean"
+    """How the members' scores become one."""
 
-    @field_validator("members", mode="before")
+    @field_validator(
+        "members", mode="before", json_schema_input_type=list[JudgeSettings | StrictStr]
+    )
     @classmethod
     def _members_from_names(cls, members: Any) -> Any:
         if not isinstance(members, list | tuple):

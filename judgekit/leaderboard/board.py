@@ -1,5 +1,6 @@
 """`board.yaml`: the judge, the certificate and the scenarios that every entry is held to."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from judgekit.calibration.certificate import Certificate, load_certificate
+from judgekit.calibration.certificate import CERTIFICATE_FILE, Certificate, load_certificate
 from judgekit.calibration.policy import DEFAULT_POLICY, Policy, load_policy
 from judgekit.errors import InputError, listing, suggest
 from judgekit.files import Document, Name, PathLike, Versioned, digest, read_document
@@ -17,7 +18,7 @@ from judgekit.leaderboard.record import Attempt, Record, Terms
 from judgekit.ratings.read import read_tables
 from judgekit.ratings.row import Rating
 from judgekit.rubric import Metric, require_scales
-from judgekit.runs.folder import Run, open_run
+from judgekit.runs.folder import Run, is_run, open_run
 from judgekit.trajectory.binding import load_scenarios
 from judgekit.trajectory.fields import Names
 from judgekit.trajectory.scenario import Scenario
@@ -30,19 +31,29 @@ class BoardFile(Versioned):
     """What a maintainer writes. Paths are relative to the file."""
 
     name: Name | None = None
+    """The board's title, if not the rubric's name."""
     run: Name
+    """The calibrated run, as `judgekit score` wrote it. It fixes the rubric and the judge."""
     certificate: Name
+    """That run's certificate, as `judgekit calibrate` wrote it."""
     scenarios: Name
+    """The file of the scenarios that every submission must play."""
     episodes: int = Field(ge=1, strict=True)
+    """How many episodes each scenario needs."""
     judge: Name | None = None
+    """The judge's name, where the run has several."""
     metrics: Names = ()
+    """The ranked metrics, if not all of the run's."""
     applies: dict[Name, Names] = Field(default_factory=dict)
     """For a metric that is not for every scenario: the ids, or patterns, of those it is for."""
     labels: Names = ()
+    """Tables of people's ratings of submissions."""
     policy: Name = DEFAULT_POLICY
+    """The policy that the certificate must have been issued under: a built-in one or a file."""
     min_coverage: float = Field(default=0.99, ge=0, le=1)
     """The share of each appointment for which each expected agent's place must be recorded."""
     drift_sample: int = Field(default=30, ge=LEAST_DRIFT_SAMPLE, strict=True)
+    """Calibrated trajectories to judge again per metric, to see whether the judge has changed."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -127,13 +138,13 @@ def load_board(path: Board | PathLike) -> Board:
     document, folder = read_document(file), file.parent
     settings = document.validate(BoardFile)
     with _field(document, "run"):
-        run = open_run(folder / settings.run)
+        run = _run(folder / settings.run)
         if run.pairwise:
             raise InputError("this run holds choices between pairs. Name a run of `score`.")
     with _field(document, "judge"):
         judge_name = _judge_name(settings.judge, run)
     with _field(document, "certificate"):
-        certificate = load_certificate(folder / settings.certificate)
+        certificate = _certificate(folder / settings.certificate, run)
     with _field(document, "policy"):
         policy = _policy(settings.policy, folder, certificate)
     with _field(document, "metrics"):
@@ -165,6 +176,26 @@ def _field(document: Document, name: str) -> Iterator[None]:
     except InputError as error:
         line = document.line_of([name])
         raise InputError(f"{name}: {error}", file=document.file, line=line) from None
+
+
+def _run(path: Path) -> Run:
+    if not is_run(path):
+        raise InputError(
+            f"there is no run in {path}. Make it with `judgekit score TRAJECTORIES --rubric RUBRIC "
+            f"--scenario SCENARIOS --judge JUDGE --out {shlex.quote(str(path))}`."
+        )
+    return open_run(path)
+
+
+def _certificate(path: Path, run: Run) -> Certificate:
+    if not (path.is_file() or (path / CERTIFICATE_FILE).is_file()):
+        out = path.parent if path.suffix == ".json" else path
+        command = shlex.join(["judgekit", "calibrate", str(run.path), "--out", str(out)])
+        raise InputError(
+            f"there is no certificate at {path}. `{command}` writes {out / CERTIFICATE_FILE}, "
+            "from the labels of `judgekit label` or of `--human FILE`."
+        )
+    return load_certificate(path)
 
 
 def _judge_name(named: str | None, run: Run) -> str:

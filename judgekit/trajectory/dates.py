@@ -10,7 +10,8 @@ _LONGEST = 100
 _STAND_INS = (datetime(2000, 1, 1, 0), datetime(2004, 3, 2, 1))
 _YEAR_FIRST = re.compile(r"\D*\d{4}")
 _WHOLE_YEAR = re.compile(r"(?<!\d)\d{4}")
-_CLOCK = re.compile(r"\d:\d|\d\s*[ap]\.?m\b|\dT\d", re.IGNORECASE)
+# Without flags, since the JSON Schemas hold it too.
+TIME_OF_DAY = re.compile(r"\d:\d|\d\s*[AaPp]\.?[Mm]\b|\d[Tt]\d")
 # dateutil reads GMT+2 as POSIX does, as two hours behind.
 _NAMED_OFFSET = re.compile(r"(?:GMT|UTC)(?=[+-]\d)")
 
@@ -19,7 +20,7 @@ def parse_moment(value: object) -> datetime:
     """Raises a `ValueError` for a step number, a bare date, a bare time and 01/02/2023."""
     if isinstance(value, datetime):
         return value
-    if isinstance(value, str) and len(value) < _LONGEST and _CLOCK.search(value):
+    if isinstance(value, str) and len(value) < _LONGEST and TIME_OF_DAY.search(value):
         with suppress(ValueError):
             return datetime.fromisoformat(value.strip())
         readings = _readings(_NAMED_OFFSET.sub("", value))

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Annotated, Any
 from unicodedata import normalize
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator, BeforeValidator, StrictStr
 
 from judgekit.errors import warn
 from judgekit.files import Name
@@ -33,13 +33,15 @@ def _finite(value: Any) -> Any:
     return value
 
 
+_LISTED = BeforeValidator(_listed, json_schema_input_type=list[Name] | StrictStr | None)
+
 Metadata = Annotated[dict[str, Any], AfterValidator(_finite)]
 Moment = Annotated[datetime, BeforeValidator(parse_moment)]
-Names = Annotated[tuple[Name, ...], BeforeValidator(_listed)]
+Names = Annotated[tuple[Name, ...], _LISTED]
 """A list of texts, for which a single text may stand."""
 Person = Annotated[Name, AfterValidator(partial(normalize, "NFC"))]
 """A name that is the same whether its accents were saved composed or apart."""
-People = Annotated[tuple[Person, ...], BeforeValidator(_listed)]
+People = Annotated[tuple[Person, ...], _LISTED]
 
 
 def check_period(start: datetime, end: datetime) -> None:

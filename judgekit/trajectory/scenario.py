@@ -12,9 +12,13 @@ class Appointment(StrictModel):
     """Who should be where, and when."""
 
     who: People = Field(min_length=1)
+    """The agents expected, by their exact names."""
     place: Name
+    """One or more whole levels of an address, in any case, such as `Cafe` or `Town:Cafe`."""
     start: Moment
+    """When it begins, such as 2023-02-14T17:00."""
     end: Moment
+    """When it is over. Give both times a zone, or neither."""
 
     @model_validator(mode="after")
     def _check_window(self) -> Self:
@@ -28,18 +32,27 @@ class News(StrictModel):
     """Something that one agent knows at first. An utterance with any keyword passes it on."""
 
     id: Name
+    """What the facts call it."""
     source: Person
+    """The agent who knows it at first."""
     keywords: Names = Field(min_length=1)
+    """Words that show that an utterance tells it."""
 
 
 class Scenario(Versioned):
     """A description, roles, appointments and requirements."""
 
     id: Name
+    """Trajectories with the same scenario id count as episodes of one scenario."""
     description: str = ""
+    """The situation, as a judge reads it."""
     roles: dict[Person, str] = Field(default_factory=dict)
+    """By agent's name, the part that it is to play."""
     appointments: tuple[Appointment, ...] = ()
+    """Who should be where, and when. Attendance is counted from these."""
     requirements: Names = ()
+    """What must happen or hold, a sentence each."""
     news: tuple[News, ...] = ()
+    """What should spread among the agents."""
     match: Name | None = None
     """In a list of scenarios: a shell-style pattern for the ids of this one's trajectories."""

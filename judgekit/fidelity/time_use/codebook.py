@@ -18,13 +18,21 @@ _LETTER = "[0-9a-z\u00df-\u024f\u0370-\u052f]"
 
 
 class Category(StrictModel):
+    """One kind of activity."""
+
     meaning: Name
+    """What belongs here, as a judge reads it."""
     keywords: tuple[Name, ...] = ()
+    """Whole words in any case. A closing * stands for any ending."""
 
 
 class Codebook(Versioned):
+    """The kinds of activity that an audit of time use tells apart."""
+
     name: Name
+    """The codebook's name in the audit."""
     categories: dict[Name, Category]
+    """Two or more kinds of activity, by name."""
 
     @model_validator(mode="after")
     def _check_categories(self) -> Self:
