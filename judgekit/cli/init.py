@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from judgekit.cli.shared import AsJson, print_json
-from judgekit.terminal import printable, say
 
 
 def init(
@@ -24,12 +23,5 @@ def init(
     starter = starting.init(folder, schemas_only=schemas_only)
     if as_json:
         print_json(starter.to_json())
-        return
-    for file in starter.files:
-        say(f"Wrote {file}")
-    say(f"JSON Schemas for your editor are in {starter.schemas[0].parent}")
-    if starter.commands:
-        say("\nPut your own scenarios in scenarios.yaml, and any model in judge.yaml.")
-        say("Then run these, with your own paths and name for the words in capitals:\n")
-    for command in starter.commands:
-        print(printable(f"  {command}"))  # `say` would wrap it, and it could not be pasted.
+    else:
+        starter.show()

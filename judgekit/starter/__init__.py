@@ -1,0 +1,1 @@
+"""A new project's first files, and the JSON Schemas with which editors check them."""
