@@ -6,9 +6,10 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from judgekit.errors import InputError
+from judgekit.extras import require_extra
 from judgekit.fidelity.influence.stances import Stances
 from judgekit.judges.cache import Cache
-from judgekit.judges.local.weights import find_weights, require
+from judgekit.judges.local.weights import find_weights
 
 if TYPE_CHECKING:
     from judgekit.judges.local.surprise import SurpriseEngine
@@ -63,12 +64,12 @@ def _gap_reader(model: str, pro: str, con: str) -> Callable[[str], float | None]
 
     Of whole sentences: they differ in a word or two, which a mean per token would dilute.
     """
+    require_extra("local", needed_by="--model")
     store = Cache()
     weights = find_weights(model.removeprefix("local/"), store)
 
     @cache
     def engine() -> "SurpriseEngine":
-        require("torch", "transformers")
         from judgekit.judges.local.surprise import SurpriseEngine
 
         return SurpriseEngine(weights)

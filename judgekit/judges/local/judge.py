@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from judgekit.errors import JudgeError, listing
+from judgekit.extras import require_extra
 from judgekit.judges.cache import Cache
 from judgekit.judges.fingerprint import Fingerprint
 from judgekit.judges.local.batcher import Batcher
@@ -23,7 +24,7 @@ from judgekit.judges.local.prompt import (
     rating_question,
 )
 from judgekit.judges.local.question import TOO_LONG, Answer, Question, UnanswerableError
-from judgekit.judges.local.weights import Weights, find_weights, require
+from judgekit.judges.local.weights import Weights, find_weights
 from judgekit.judges.overflow import Overflow
 from judgekit.judges.protocol import Choice, Judgment, PairRequest, Request
 from judgekit.judges.reading import WINDOW_RULE, Passage, Reader
@@ -54,6 +55,7 @@ class LocalJudge:
                 f"{settings.rater} is a local judge, which has no use for {listing(unused)}. "
                 "Remove that from its settings."
             )
+        require_extra("local", needed_by="A local judge")
         self.settings = settings
         self._cache = Cache()
         self._batcher = Batcher(self._load_engine)
@@ -137,7 +139,6 @@ class LocalJudge:
         return find_weights(self.settings.model.removeprefix("local/"), self._cache)
 
     def _load_engine(self) -> Engine:
-        require("torch", "transformers")
         from judgekit.judges.local.engine import Engine
 
         return Engine(self._weights, context_tokens=self.settings.context_tokens)

@@ -2,7 +2,6 @@
 
 import hashlib
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 
 from judgekit.errors import JudgeError
@@ -33,22 +32,12 @@ def find_weights(name: str, cache: Cache) -> Weights:
     return Weights(source=repository, revision=_commit(repository, revision or None), on_hub=True)
 
 
-def require(*packages: str) -> None:
-    """Stop with the way to install them, if any of these packages is missing."""
-    if missing := [package for package in packages if find_spec(package) is None]:
-        raise JudgeError(
-            f"A local judge needs {' and '.join(missing)}. "
-            'In a checkout of judgekit, run: pip install ".[local]"'
-        )
-
-
 def first_line(error: Exception) -> str:
     return str(error).strip().partition("\n")[0].removesuffix(".") or type(error).__name__
 
 
 def _commit(repository: str, revision: str | None) -> str:
     """The commit on this machine if there is one, so that a cached run needs no network."""
-    require("huggingface_hub")
     import huggingface_hub as hub
 
     try:

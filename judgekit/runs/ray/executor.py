@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from importlib.util import find_spec
 
 from judgekit.errors import InputError
+from judgekit.extras import require_extra
 from judgekit.judges.load import Settings, own_settings
 from judgekit.judges.protocol import Judge
 from judgekit.runs.forecast import is_dry_run
@@ -24,10 +24,7 @@ def on_ray(judges: Sequence[Judge], address: str | None = None) -> Iterator[list
     if not spread or is_dry_run():
         yield list(judges)
         return
-    if find_spec("ray") is None:
-        raise InputError(
-            'The executor "ray" needs Ray. In a checkout of judgekit, run: pip install ".[ray]"'
-        )
+    require_extra("ray", needed_by='The executor "ray"')
     from judgekit.runs.ray.cluster import connected
     from judgekit.runs.ray.judge import RemoteJudge
     from judgekit.runs.ray.pool import Pool

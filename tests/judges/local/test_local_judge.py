@@ -167,10 +167,10 @@ def test_a_mistyped_model_is_one_clear_error(hub, name):
     assert len(str(error.value)) < 130 + len(name)
 
 
-def test_a_missing_extra_says_how_to_get_it(causal, monkeypatch):
+def test_a_missing_extra_is_refused_at_once(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(JudgeError, match=r'needs torch.*pip install "\.\[local\]"'):
-        rate(judge_of(causal))
+    with pytest.raises(JudgeError, match="A local judge needs torch"):
+        judge_of("town/tiny")
 
 
 def test_a_setting_that_would_do_nothing_is_refused():

@@ -8,10 +8,9 @@ from pathlib import Path
 import pytest
 
 from fixtures.town.episodes import generate
-from judgekit.errors import InputError
+from judgekit.errors import InputError, JudgeError
 from judgekit.judges.load import load_judge, own_settings
 from judgekit.runs.forecast import dry_run
-from judgekit.runs.ray import executor
 from judgekit.runs.ray.executor import on_ray
 from judgekit.runs.ray.settings import for_one_of
 from judgekit.runs.score import score
@@ -35,13 +34,13 @@ def test_on_a_cluster_of_two_nodes():
 
 @pytest.fixture
 def without_ray(monkeypatch):
-    monkeypatch.setattr(executor, "find_spec", lambda name: None)
+    monkeypatch.setitem(sys.modules, "ray", None)
 
 
 @pytest.mark.usefixtures("without_ray")
 class TestWithoutRay:
     def test_the_message_says_how_to_get_it(self):
-        with pytest.raises(InputError, match=r'install "\.\[ray\]"'), on_ray([load_judge("rules")]):
+        with pytest.raises(JudgeError, match=r'install.* "ray>='), on_ray([load_judge("rules")]):
             pass
 
     def test_a_dry_run_needs_no_cluster_and_refuses_what_the_run_would(self, tmp_path):
