@@ -1,7 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
-TORCH := $(shell grep -o '^torch==[0-9.]*' requirements.lock)
 
 .PHONY: demo test lint install lock
 
@@ -24,8 +23,9 @@ install: $(INSTALLED)
 $(INSTALLED): pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "judgekit needs Python 3.11 or later: make PYTHON=python3.11")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install -q --no-deps '$(TORCH)+cpu' 2>/dev/null \
-		|| { $(BIN)/pip install -q -c requirements.lock uv && $(BIN)/uv pip install -q --python $(BIN)/python --no-deps --torch-backend cpu '$(TORCH)'; } \
+	sed -n 's/^torch==[0-9.]*/&+cpu/p' requirements.lock > .venv/torch.txt
+	$(BIN)/pip install -q --no-deps -r .venv/torch.txt 2>/dev/null \
+		|| { $(BIN)/pip install -q -c requirements.lock uv && $(BIN)/uv pip install -q --python $(BIN)/python --no-deps --torch-backend cpu -c requirements.lock torch; } \
 		|| echo "No CPU build of torch was found, so the default build is used."
 	$(BIN)/pip install -q -r requirements.lock
 	$(BIN)/pip install -q --no-deps -e .
@@ -34,5 +34,5 @@ $(INSTALLED): pyproject.toml requirements.lock
 # CUDA's packages are left out: the build of torch that needs them pins them itself.
 lock:
 	$(BIN)/uv pip compile -q pyproject.toml --all-extras --group dev --universal --python-version 3.11 \
-		--no-header --no-annotate -o requirements.lock
+		--override requirements.overrides --no-header --no-annotate -o requirements.lock
 	grep -vE '^(nvidia-|cuda-|triton)' requirements.lock > .venv/lock && mv .venv/lock requirements.lock
