@@ -6,7 +6,9 @@ from pathlib import Path
 
 from judgekit.calibration.join import Joined
 from judgekit.errors import InputError
-from judgekit.files import PathLike, Versioned, digest, parse_json, read_text, validate
+from judgekit.files import PathLike, Versioned, digest, parse_json, read_text, validate, write_json
+from judgekit.files.models import version_of
+from judgekit.files.newer import keep_newer
 from judgekit.files.tables.table import plain_name
 from judgekit.ratings.row import Rating
 
@@ -18,6 +20,15 @@ class _Sidecar(Versioned):
 def sidecar_of(table: PathLike) -> Path:
     """Where a table of fitted scores says what it was fitted on."""
     return Path(f"{Path(table)}.fit.json")
+
+
+def keep_newer_sidecar(table: PathLike) -> None:
+    keep_newer(sidecar_of(table), _Sidecar)
+
+
+def save_sidecar(table: PathLike, marks: Iterable[str]) -> None:
+    fields = {"format_version": version_of(_Sidecar), "fitted_on": sorted(marks)}
+    write_json(sidecar_of(table), fields)
 
 
 def label_marks(labels: Iterable[Rating]) -> set[str]:

@@ -17,6 +17,7 @@ from judgekit.files import (
     write_json,
     write_json_lines,
 )
+from judgekit.files.newer import keep_newer
 from judgekit.ratings.row import Rating
 from judgekit.runs.folder import Run, is_run, open_run
 
@@ -74,6 +75,13 @@ def open_calibration(path: PathLike) -> CalibrationFolder:
             file=path,
         )
     return CalibrationFolder(path=Path(path), certificate=load_certificate(path))
+
+
+def keep_newer_calibration(out: Path) -> None:
+    keep_newer(out / CERTIFICATE_FILE, Certificate)
+    keep_newer(out / _RUNS, _RunPaths)
+    for name in (_SCORES, _LABELS):
+        keep_newer(out / name, Rating)
 
 
 def save_calibration(

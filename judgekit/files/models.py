@@ -12,6 +12,7 @@ from pydantic import (
     Field,
     StringConstraints,
     ValidationError,
+    field_validator,
     model_validator,
 )
 from pydantic_core import ErrorDetails
@@ -20,8 +21,10 @@ from judgekit.errors import InputError
 from judgekit.files.reading import PathLike
 
 FORMAT_VERSION = 1
+"""Where every format begins. It never rises: a format that changes declares its own version."""
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+FormatVersion = Annotated[int, Field(ge=1)]
 FieldPath = Sequence[int | str]
 M = TypeVar("M", bound=BaseModel)
 
@@ -52,7 +55,6 @@ class StrictModel(BaseModel):
         known = cls.__pydantic_fields__
         if not isinstance(data, dict) or data.keys() <= known.keys():
             return data
-        _refuse_newer_format(data)
         fields = {}
         for key, value in data.items():
             if (name := field_name(key)) not in known:
@@ -64,16 +66,28 @@ class StrictModel(BaseModel):
 
 
 class Versioned(StrictModel):
-    """The top of a file, or of a line in one."""
+    """The top of a file, or of a line in one.
 
-    format_version: Annotated[int, Field(ge=1, le=FORMAT_VERSION)] = FORMAT_VERSION
+    A subclass raises its format alone by declaring `format_version` with a higher default.
+    """
+
+    format_version: FormatVersion = FORMAT_VERSION
+    """The version of the file's format."""
 
     @model_validator(mode="before")
     @classmethod
     def _check_version(cls, data: Any) -> Any:
-        if isinstance(data, dict):
-            _refuse_newer_format(data)
+        if problem := newer_problem(data, cls):
+            raise ValueError(problem)
         return data
+
+    @field_validator("format_version")
+    @classmethod
+    def _as_current(cls, version: int) -> int:
+        """Once read, an older file is of today's format, so its hashes and copies are too."""
+        if version > (current := version_of(cls)):
+            raise ValueError(_upgrade(version, current))
+        return current
 
 
 class _UnknownFieldError(ValueError):
@@ -84,13 +98,25 @@ class _UnknownFieldError(ValueError):
         self.field = field
 
 
-def _refuse_newer_format(data: dict[str, Any]) -> None:
-    version = data.get("format_version")
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise ValueError(
-            f"this is format version {version}, and this judgekit reads up to {FORMAT_VERSION}. "
-            "Upgrade judgekit."
-        )
+def version_of(kind: type[Versioned]) -> int:
+    """The version that is written, and the newest that is read."""
+    version: int = kind.__pydantic_fields__["format_version"].default
+    return version
+
+
+def newer_problem(data: object, kind: type[Versioned]) -> str | None:
+    """What to tell the user, if a later release wrote this record."""
+    version = data.get("format_version") if isinstance(data, dict) else None
+    if isinstance(version, int) and version > version_of(kind):
+        return _upgrade(version, version_of(kind))
+    return None
+
+
+def _upgrade(version: int, known: int) -> str:
+    return (
+        f"this is format version {version}, and this judgekit reads up to {known}. "
+        "Upgrade judgekit."
+    )
 
 
 def validate(
@@ -105,6 +131,9 @@ def validate(
         return model.model_validate(data)
     except ValidationError as error:
         path, problem = _explain(error.errors()[0])
+        # A model's own validators run first, and may trip over a later release's fields.
+        if issubclass(model, Versioned) and (newer := newer_problem(data, model)):
+            path, problem = (), newer
         field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path)
         raise InputError(
             f"{field.lstrip('.')}: {problem}" if field else problem,

@@ -13,8 +13,9 @@ import platformdirs
 from diskcache.core import MODE_RAW
 
 from judgekit.errors import InputError, warn
-from judgekit.files import FORMAT_VERSION, PathLike
+from judgekit.files import PathLike
 
+_VERSION = 1
 _SUCCESSOR = "renewed"
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _SETTINGS = {
@@ -40,25 +41,38 @@ class Cache:
     def get(self, key: object) -> Any:
         """The stored value, or None."""
         try:
-            if (text := self._store.get(_hash(key))) is None:
-                return None
-            entry = json.loads(text)
-            return entry["value"] if entry["format_version"] == FORMAT_VERSION else None
-        except (TypeError, ValueError, KeyError, sqlite3.Error):
+            return self._find(key)[1]
+        except sqlite3.Error:
             return None
 
     def set(self, key: object, value: object) -> None:
         """Store a value. A cache that cannot take it must not lose a reply that was paid for."""
-        entry = json.dumps({"format_version": FORMAT_VERSION, "value": value})
+        entry = json.dumps({"format_version": _VERSION, "value": value})
         try:
             # SQLite waits a minute for other writers. diskcache's own retry would never end.
-            self._store.set(_hash(key), entry)
+            self._store.set(self._find(key)[0], entry)
         except (OSError, sqlite3.Error, diskcache.Timeout) as error:
             if self._abandon_if_damaged(error):
                 self.set(key, value)
             else:
                 cause = str(error) or "it is locked or read-only"
                 warn(f"The cache in {self.folder} cannot be written: {cause}.")
+
+    def _find(self, key: object) -> tuple[str, Any]:
+        """A key's row and its value. Where a later release has the row, ours lies beside it."""
+        first = _hash(key)
+        for row in (first, f"{first} v{_VERSION}"):
+            version, value = self._entry(row)
+            if version <= _VERSION:
+                return row, value
+        return row, None
+
+    def _entry(self, row: str) -> tuple[int, Any]:
+        try:
+            entry = json.loads(self._store.get(row))
+            return int(entry["format_version"]), entry.get("value")
+        except (TypeError, ValueError, KeyError, OverflowError):
+            return _VERSION, None
 
     @cached_property
     def _store(self) -> Any:

@@ -8,7 +8,16 @@ from pathlib import Path
 import filelock
 
 from judgekit.errors import InputError, warn
-from judgekit.files import PathLike, StrictModel, Versioned, digest, read_document, write_json
+from judgekit.files import (
+    PathLike,
+    StrictModel,
+    Versioned,
+    digest,
+    parse_json,
+    read_text,
+    validate,
+    write_json,
+)
 from judgekit.runs.folder import Run, open_run
 from judgekit.runs.labels import LABELS
 from judgekit.trajectory.models import Trajectory
@@ -69,7 +78,7 @@ def _recorded(
     file: Path, population: Sequence[Trajectory], *, size: int | None, seed: int | None
 ) -> Sample:
     if file.exists():
-        sample = read_document(file).validate(Sample)
+        sample = validate(Sample, parse_json(read_text(file), file=file), file=file)
         _check(sample, population, seed=seed, file=file)
     else:
         sample = Sample(seed=seed or 0, population=len(population), items=())

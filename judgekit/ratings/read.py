@@ -8,6 +8,7 @@ from pathlib import Path
 
 from judgekit.errors import InputError, JudgekitWarning, warn
 from judgekit.files import PathLike, validate
+from judgekit.files.newer import refuse_newer
 from judgekit.files.tables.load import load_tables
 from judgekit.files.tables.table import Row, Table, warn_of_lookalikes
 from judgekit.ratings.cells import RowReader, score_problem
@@ -59,6 +60,8 @@ class RatingsFiles:
             (file, rater, load_tables(file, is_header=is_header))
             for file, rater in zip(files, file_raters(files), strict=True)
         ]
+        for file, _, tables in self._files:
+            refuse_newer(((row.line, row.record) for row in tables[0].rows), Rating, file=file)
 
     def metrics(self, expected: Collection[str] | None = None) -> list[str]:
         """The metrics that the headers and metric columns name, without reading any score."""

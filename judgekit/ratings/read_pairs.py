@@ -7,6 +7,7 @@ from typing import Any
 
 from judgekit.errors import InputError, listing, warn
 from judgekit.files import PathLike, validate
+from judgekit.files.newer import refuse_newer
 from judgekit.files.tables.load import load_tables
 from judgekit.files.tables.table import Row, Table, is_missing, plain_name
 from judgekit.ratings.cells import FieldReader
@@ -61,6 +62,7 @@ def _load(path: PathLike) -> list[Table]:
 
 def _pair_sheets(file: Path) -> Iterator[Table]:
     tables = _load(file)
+    refuse_newer(((row.line, row.record) for row in tables[0].rows), Preference, file=file)
     sheets = [table for table in tables if is_pair_header(table.header)]
     if not sheets:
         raise InputError("this has no 'pair' and 'winner' columns. Name them so.", file=file)
@@ -106,7 +108,6 @@ class _PairReader(FieldReader):
         if self._role == "human":  # Only a judge has a fingerprint.
             source = source or ("model" if self._text(row, "fingerprint") else "human")
         return {
-            **{name: value for name, value in row.record.items() if name == "format_version"},
             **{name: self._optional(row, name) for name in _NAMED},
             **{name: self._text(row, name) or None for name in _VERBATIM},
             **{name: self._length(row, name) for name in _LENGTHS},

@@ -9,11 +9,12 @@ import numpy as np
 
 from judgekit.calibration.calibrate import as_paths
 from judgekit.calibration.calls import grouped, item_of
-from judgekit.calibration.fitted import fitted_marks, sidecar_of
+from judgekit.calibration.fitted import fitted_marks, keep_newer_sidecar, save_sidecar
 from judgekit.calibration.join import join
 from judgekit.calibration.provenance import fingerprints
 from judgekit.errors import InputError, listing, suggest
-from judgekit.files import FORMAT_VERSION, Name, PathLike, Versioned, write_json, write_json_lines
+from judgekit.files import Name, PathLike, Versioned, write_json_lines
+from judgekit.files.newer import keep_newer
 from judgekit.ratings.read import RatingsFiles
 from judgekit.ratings.row import Rating
 from judgekit.recalibration.inputs import Answers, Input, answers_in, digests_in, features, lacks
@@ -60,6 +61,9 @@ def apply_recalibration(
     """
     paths, table = as_paths(scores), Path(out)
     check_out(table, suffix=".jsonl", inputs=paths)
+    keep_newer(table, Rating)
+    keep_newer(ranges_file(table), Range)
+    keep_newer_sidecar(table)
     if not isinstance(recalibration, Recalibration):
         recalibration = load_recalibration(recalibration)
     _check_rater(rater, recalibration.maps)
@@ -72,8 +76,7 @@ def apply_recalibration(
         result.ratings.extend(ratings)
         result.ranges.extend(_ranges(fitted, ratings, recalibration.level, rater))
     # The marks come first, so that no table is ever there without them.
-    marks = sorted(fitted_marks(paths).union(recalibration.fitted_on))
-    write_json(sidecar_of(table), {"format_version": FORMAT_VERSION, "fitted_on": marks})
+    save_sidecar(table, fitted_marks(paths).union(recalibration.fitted_on))
     write_json_lines(ranges_file(table), (each.model_dump(mode="json") for each in result.ranges))
     write_json_lines(table, (row.to_json() for row in result.ratings))
     return result

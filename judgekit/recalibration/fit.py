@@ -12,6 +12,7 @@ from judgekit.calibration.join import join
 from judgekit.calibration.provenance import fingerprints
 from judgekit.errors import InputError, listing, suggest
 from judgekit.files import PathLike, write_json
+from judgekit.files.newer import keep_newer
 from judgekit.recalibration.inputs import Input, answers_in, digests_in
 from judgekit.recalibration.maps import Fitting
 from judgekit.recalibration.outputs import check_out
@@ -49,6 +50,7 @@ def fit_recalibration(
         raise InputError(f"The level must lie between 0 and 1, as 0.9 does, and is {level}.")
     tables, label_tables = as_paths(scores), None if human is None else as_paths(human)
     check_out(Path(out), suffix=".json", inputs=[*tables, *(label_tables or ())])
+    keep_newer(out, Recalibration)
     terms = None if rubric is None else load_rubric(rubric)
     common = None if scale is None else as_scale(scale)
     read = _on_scales(read_inputs(tables, label_tables, rubric=terms, scale=common))

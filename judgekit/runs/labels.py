@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from judgekit.errors import warn
-from judgekit.files import PathLike, decode, parse_json, read_bytes, validate
+from judgekit.files import Name, PathLike, Versioned, decode, parse_json, read_bytes, validate
 from judgekit.ratings.preference import Preference
 from judgekit.ratings.row import Rating
 from judgekit.runs.folder import read_manifest
@@ -17,6 +17,14 @@ QUEUED = "queue"
 """Inside `labels`: answers to cases that were picked, not drawn, and so can certify nothing."""
 UNDONE = "undone"
 """A line with this field set to true withdraws the label that it repeats."""
+
+
+class Queued(Versioned):
+    """One line of a queue file."""
+
+    system: Name
+    trajectory: Name
+    metric: Name
 
 
 def run_labels(run: PathLike) -> list[Rating]:

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 from judgekit.errors import InputError
 from judgekit.files import atomic_writer, json_line, write_json
+from judgekit.files.newer import keep_newer
 from judgekit.importers.load import iter_trajectories
 from judgekit.judges.fingerprint import Fingerprint
 from judgekit.judges.load import settings_of
@@ -145,6 +146,7 @@ class RunWriter:
         for name in (TRAJECTORIES, RATINGS, PREFERENCES):
             if (self._folder / name).exists() and not is_run(self._folder):
                 raise self._refusal(f"this is not a run folder, and its {name} would be lost")
+        keep_newer(self._folder / TRAJECTORIES, Trajectory)
         if is_run(self._folder):
             pairwise = read_manifest(self._folder).pairwise is not None
             if pairwise != (self._kind.sides is not None):

@@ -10,6 +10,7 @@ from typing import Any
 from judgekit.fidelity.next_action.asking import Attempt
 from judgekit.fidelity.next_action.prompts import TAGGED_TASK, letters_of
 from judgekit.files import FORMAT_VERSION, PathLike, write_json, write_json_lines
+from judgekit.files.newer import keep_newer
 
 # A lone capital. Before a word, the pronoun I and an A that opens a sentence name no option.
 _LETTER = (
@@ -54,6 +55,7 @@ def leaks(rationale: str) -> bool:
 
 def export_rationales(attempts: Sequence[Attempt], out: PathLike) -> str:
     """Write the set and a manifest, and say what was kept."""
+    keep_newer(Path(out, "manifest.json"))
     causes = [_fault(attempt) for attempt in attempts]
     kept = [attempt for attempt, cause in zip(attempts, causes, strict=True) if not cause]
     left_out = Counter(filter(None, causes))

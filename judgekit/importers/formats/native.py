@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Iterator
 from typing import Any
 
-from judgekit.files.models import field_name
+from judgekit.files.models import field_name, newer_problem
 from judgekit.importers.protocol import Imported
 from judgekit.importers.source import Source
 from judgekit.trajectory.models import Trajectory
@@ -31,7 +31,7 @@ def _is_meant_as_trajectory(value: Any) -> bool:
     if not isinstance(value, dict):
         return False
     keys = set(map(field_name, value))
-    if "events" in keys:
+    if "events" in keys or ("id" in keys and newer_problem(value, Trajectory)):
         return True
     strangers = keys - Trajectory.model_fields.keys()
     misspelt = difflib.get_close_matches("events", strangers, cutoff=0.8)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from judgekit.calibration.sheets import SLOTS
 from judgekit.errors import InputError
-from judgekit.files import Name, Versioned, digest, json_lines, read_text, validate
+from judgekit.files import digest, json_lines, read_text, validate
 from judgekit.labelling.cases import (
     Case,
     applies,
@@ -20,16 +20,8 @@ from judgekit.labelling.server.run_questions import PairQuestion, RatingQuestion
 from judgekit.ratings.row import Rating
 from judgekit.rubric import Metric
 from judgekit.runs.folder import Run
-from judgekit.runs.labels import LABELS, QUEUED
+from judgekit.runs.labels import LABELS, QUEUED, Queued
 from judgekit.runs.task import Subject
-
-
-class Queued(Versioned):
-    """One line of a queue file."""
-
-    system: Name
-    trajectory: Name
-    metric: Name
 
 
 def sample_assignments(
