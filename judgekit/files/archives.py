@@ -73,6 +73,12 @@ def check_zip(data: bytes, *, file: PathLike) -> None:
     with reading(file):
         for _ in zip_members(data, file=file, allowance=Allowance(file)):
             pass
+        # That library unpacks a member whole, and only then cuts it to the size that it declares.
+        archive, allowance = zipfile.ZipFile(io.BytesIO(data)), Allowance(file)
+        for number, member in enumerate(archive.infolist()):
+            member.file_size = sys.maxsize
+            with archive.open(member) as stream:
+                allowance.measure(str(number), stream)
 
 
 def zip_members(data: bytes, *, file: PathLike, allowance: Allowance) -> Iterator[Member]:

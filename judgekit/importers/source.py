@@ -126,8 +126,7 @@ class Source:
                         yield number, line.removesuffix("\n")
             except UnicodeDecodeError:
                 # The stream decodes in blocks, so only a whole reading can name the line.
-                stream.seek(0)
-                decode(stream.read(), file=self.label)
+                decode(self.read(), file=self.label)
                 raise self.error("this is not Unicode text. Save it as UTF-8.") from None
 
     def records(self) -> Iterator[Record]:

@@ -3,7 +3,12 @@ import io
 import json
 import os
 import stat
+import struct
 import tarfile
+import tracemalloc
+import zlib
+from contextlib import contextmanager
+from functools import partial
 
 import pytest
 from hypothesis import given
@@ -12,6 +17,7 @@ from hypothesis import strategies as st
 from judgekit.errors import InputError, JudgekitWarning
 from judgekit.files.archives import check_zip, zipfile
 from judgekit.files.limits import MEGABYTE, limits
+from judgekit.files.tables.load import load_tables
 from judgekit.importers.load import iter_trajectories, load_trajectories
 from tests.support.formats import FORMATS, damaged, result_or_refusal, run, write
 
@@ -89,6 +95,42 @@ def test_each_file_in_a_folder_has_the_limit_to_itself(tmp_path):
 def test_a_workbook_is_measured_as_a_zip():
     with limits(max_file_mb=1), pytest.raises(InputError, match=r"a\.xlsx: holds more than 1 MB"):
         check_zip(LARGE["zip"](), file="a.xlsx")
+
+
+def understated(content, method, declared, *, true_checksum):
+    """A zip whose member claims to end after `declared` bytes."""
+    data = bytearray(zipped({"a.jsonl": content}, method))
+    checksum = zlib.crc32(content if true_checksum else content[:declared])
+    for start in (14, data.rindex(b"PK\1\2") + 16):  # In its own header, and in the directory.
+        struct.pack_into("<I", data, start, checksum)
+        struct.pack_into("<I", data, start + 8, declared)
+    return bytes(data)
+
+
+@contextmanager
+def holding_less_than(megabytes):
+    tracemalloc.start()
+    try:
+        yield
+        assert tracemalloc.get_traced_memory()[1] < megabytes * MEGABYTE
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("true_checksum", [True, False])
+@pytest.mark.parametrize("method", ["DEFLATED", "BZIP2", "LZMA", "ZSTANDARD"])
+def test_a_member_that_understates_its_size_is_never_held_whole(tmp_path, method, true_checksum):
+    # The byte that is not text makes the reader go over the member again, to name the line.
+    lines = b"".join(line(str(number), 9000) + b"\n" for number in range(20)) + b"\xff\n"
+    content, method = lines + b" " * 24 * MEGABYTE, getattr(zipfile, f"ZIP_{method}")
+    data = understated(content, method, len(lines), true_checksum=true_checksum)
+    readers = {"runs.zip": load_trajectories, "book.xlsx": partial(load_tables, is_header=bool)}
+    for name, read in readers.items():
+        (tmp_path / name).write_bytes(data)
+        with pytest.raises(InputError), limits(max_file_mb=0.001):
+            read(tmp_path / name)  # So that no import is counted below.
+        with holding_less_than(20), limits(max_file_mb=1), pytest.raises(InputError, match=name):
+            read(tmp_path / name)
 
 
 def test_archives_within_archives_end(load):
