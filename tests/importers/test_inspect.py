@@ -70,6 +70,34 @@ def test_what_is_missing_is_reported(tmp_path, log, change, warning):
         load_trajectories(write(tmp_path / "log.json", log))
 
 
+def early(value):
+    """Early logs give messages no ids."""
+    if isinstance(value, list):
+        return [early(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {key: early(item) for key, item in value.items() if key != "id" or "role" not in value}
+
+
+def test_an_early_log_hides_its_scorer_and_keeps_its_score(tmp_path, log):
+    log = early(log)
+    for sample in log["samples"]:
+        sample["transcript"] = {
+            "events": sample.pop("events"),
+            "content": sample.pop("attachments"),
+        }
+        sample |= {"score": {"value": "C"}, "scores": None}
+    trajectories = load_trajectories(write(tmp_path / "log.json", log))
+    assert [one.events for one in trajectories] == [one.events for one in load_trajectories(LOG)]
+    assert trajectories[0].metadata["score"] == {"value": "C"}
+
+
+def test_an_early_log_reports_calls_outside_its_messages(tmp_path, log):
+    log["samples"][0]["messages"] = [{"role": "assistant", "content": "Done."}]
+    with pytest.warns(JudgekitWarning, match="outside their messages"):
+        load_trajectories(write(tmp_path / "log.json", early(log)))
+
+
 def test_a_log_without_samples_is_refused(tmp_path, log):
     with pytest.raises(InputError, match="no samples"):
         load_trajectories(write(tmp_path / "log.json", log | {"samples": None}))

@@ -16,7 +16,10 @@ from judgekit.importers.source import Source
 from judgekit.trajectory.models import Trajectory
 
 _CONTENT = ("id", "epoch", "input", "messages", "output", "events_data", "limit")
-_METADATA = ("target", "choices", "scores", "metadata", "error", "limit", "invalidation", "uuid")
+_METADATA = (
+    *("target", "choices", "scores", "metadata", "error", "limit", "invalidation", "uuid"),
+    "score",  # Early logs have one.
+)
 
 
 class _Spec(ForeignModel):

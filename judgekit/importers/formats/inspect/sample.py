@@ -1,6 +1,6 @@
 """One sample in one epoch, and the line between the solver's model calls and the scorers'."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any
 
 from pydantic import Field
@@ -68,9 +68,9 @@ class Sample(ForeignModel):
 
     def has_side_calls(self) -> bool:
         """Whether the solver got replies that are not in its conversation, as from a sub-agent."""
-        shown = {None, *(message.id for message in self._conversation())}
         replies = (message for call in self.solver_calls for message in call.output.reply)
-        return not self._lacks_replies() and any(reply.id not in shown for reply in replies)
+        unshown = _identities(replies) - _identities(self._conversation())
+        return bool(unshown) and not self._lacks_replies()
 
     def _lacks_replies(self) -> bool:
         """A solver that calls a model by itself need not put anything in `messages`."""
@@ -98,17 +98,26 @@ class Sample(ForeignModel):
             for message in self._prompt(call)
             if message.role in ("user", "system")
         ]
-        theirs = {message.id for message in (*verdicts, *questions)}
-        theirs -= {message.id for call in self.solver_calls for message in self._prompt(call)}
-        theirs -= {None, *(message.id for message in self.messages[:1])}
+        theirs = _identities([*verdicts, *questions]) - _identities(self.messages[:1])
+        for call in self.solver_calls if theirs else ():
+            theirs -= _identities([*self._prompt(call), *call.output.reply])
         end = len(self.messages)
-        while end and self.messages[end - 1].id in theirs:
+        while end and _identity(self.messages[end - 1]) in theirs:
             end -= 1
         return self.messages[:end]
 
     def _prompt(self, call: _ModelCall) -> list[Message]:
         pool = self.events_data.messages if self.events_data else []
         return call.input or [m for start, end in call.input_refs or () for m in pool[start:end]]
+
+
+def _identity(message: Message) -> Hashable:
+    """Early logs give a message no id."""
+    return message.id or tuple(part.key for part in parts(message))
+
+
+def _identities(messages: Iterable[Message]) -> set[Hashable]:
+    return set(map(_identity, messages))
 
 
 def model_calls(events: list[dict[str, Any]]) -> Iterator[tuple[bool, dict[str, Any]]]:
