@@ -32,7 +32,7 @@ class Conversation:
     ) -> None:
         """What a tool gave back to its caller. An empty result is a result too."""
         caller, called = self._calls.get(id, (None, None))
-        text = f"[failed] {text}".rstrip() if failed else text
+        text = as_failure(text) if failed else text
         event = {"kind": "tool_result", "tool": tool or called, "text": text, "to": caller}
         self.events.append(event)
 
@@ -42,6 +42,10 @@ def as_text(value: Any) -> str:
     if value is None:
         return ""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def as_failure(result: str) -> str:
+    return f"[failed] {result}".rstrip()
 
 
 def placeholder(kind: object) -> str:

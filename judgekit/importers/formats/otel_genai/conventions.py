@@ -55,11 +55,12 @@ def agent_of(span: Span) -> str:
 
 def tool_call(span: Span) -> Part:
     name = span.first("gen_ai.tool.name", "tool.name", "traceloop.entity.name")
+    arguments = span.first(*_ARGUMENTS)
     return Part(
         kind="tool_call",
         role="assistant",
         name=as_text(name).strip() or span.name.removeprefix("execute_tool").strip() or "unnamed",
-        text=as_text(span.first(*_ARGUMENTS)),
+        text=_joined(exchange(span).inputs) if arguments is None else as_text(arguments),
         call_id=as_text(span.first("gen_ai.tool.call.id", "tool_call.id", "tool.id")) or None,
     )
 
@@ -67,10 +68,16 @@ def tool_call(span: Span) -> Part:
 def tool_result(span: Span) -> str | None:
     result = span.first(*_RESULT)
     if result is None:
-        result = _indexed(span.attributes, "retrieval.documents") or None
+        result = _indexed(span.attributes, "retrieval.documents")
+        result = result or _joined(exchange(span).outputs) or None
     if span.error:
         return f"{as_text(result)}\nError: {span.error}".lstrip()
     return None if result is None else as_text(result)
+
+
+def _joined(parts: tuple[Part, ...]) -> str:
+    """Strands records a tool's arguments and its result as the messages of its span."""
+    return "\n".join(part.text for part in parts)
 
 
 def exchange(span: Span) -> Exchange:
@@ -122,7 +129,12 @@ def _replies(span: Span, fields: dict[str, Any]) -> Iterator[list[Any]]:
 
 def _instructions(fields: dict[str, Any]) -> Any:
     config = _object(_object(fields.get("gcp.vertex.agent.llm_request")).get("config"))
-    return fields.get("gen_ai.system_instructions") or config.get("system_instruction")
+    request = _object(fields.get("input.value"))
+    return (
+        fields.get("gen_ai.system_instructions")
+        or config.get("system_instruction")
+        or (_inner_messages(request) and pick(request, "system", "instructions"))
+    )
 
 
 def _object(value: Any) -> dict[str, Any]:
@@ -151,11 +163,19 @@ def _unwrapped(value: Any) -> list[Any]:
     if isinstance(content, dict):
         if isinstance(choices := content.get("choices"), list):
             return [_choice(_object(choice)) for choice in choices]
-        if inner := pick(content, "messages", "contents", "prompt", "input", "output"):
+        if inner := _inner_messages(content):
             return listed(inner)
         return [content if "role" in content else value]
     has_roles = isinstance(content, list) and any("role" in _object(item) for item in content)
     return content if has_roles else listed(value)
+
+
+def _inner_messages(body: dict[str, Any]) -> Any:
+    match pick(body, "messages", "contents", "prompt", "input", "output"):
+        case {"message": dict(reply)}:  # Bedrock's Converse API
+            return reply
+        case inner:
+            return inner or None
 
 
 def _indexed(attributes: dict[str, Any], prefix: str) -> list[Any]:

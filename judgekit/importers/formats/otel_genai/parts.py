@@ -4,20 +4,25 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from judgekit.importers.conversation import as_text, placeholder
+from judgekit.importers.conversation import as_failure, as_text, placeholder
+from judgekit.importers.formats.otel_genai.bedrock import plain_blocks
 from judgekit.importers.history import Part
 from judgekit.trajectory.models import Kind
 
 _ROLES = {"model": "assistant", "ai": "assistant", "human": "user", "developer": "system"}
-_TEXTS = ("text", "input_text", "output_text", "refusal")
+_TEXTS = ("text", "input_text", "output_text", "refusal", "summary_text", "reasoning_text")
 _THOUGHTS = ("reasoning", "thinking")
-_CALLS = ("tool_call", "server_tool_call", "tool_use", "toolUse", "function_call")
+_CALLS = (
+    *("tool_call", "server_tool_call", "tool_use", "server_tool_use", "mcp_tool_use", "toolUse"),
+    *("function_call", "custom_tool_call"),
+)
 _RESULTS = (
     *("tool_call_response", "server_tool_call_response", "tool_result", "toolResult"),
-    *("function_response", "function_call_output"),
+    *("function_response", "function_call_output", "custom_tool_call_output", "mcp_tool_result"),
 )
 _MEDIA = ("image", "image_url", "input_image", "input_audio", "inline_data", "file_data", "blob")
 _KNOWN = (*_TEXTS, *_THOUGHTS, *_CALLS, *_RESULTS, *_MEDIA)
+_MESSAGE_KEYS = {"role", "parts", "content", "tool_calls", "finish_reason"}
 
 
 def parsed(value: Any) -> Any:
@@ -40,11 +45,10 @@ def pick(fields: dict[str, Any], *keys: str) -> Any:
 
 def message_parts(message: Any, role: str) -> Iterator[Part]:
     """`role` is that of a message which names none."""
-    if not isinstance(message, dict) or not message.keys() & {"role", "parts", "content"}:
-        message = {"content": message}
+    message = _as_message(message)
     role = as_text(message.get("role")).strip().lower() or role
     role = _ROLES.get(role, role)
-    content = pick(message, "parts", "contents", "content")
+    content = pick(message, "parts", "contents", "content", "refusal")
     blocks = _blocks(content)
     if role in ("tool", "function") and not any(_type(block) in _RESULTS for block in blocks):
         yield _result(message, content)
@@ -59,13 +63,28 @@ def message_parts(message: Any, role: str) -> Iterator[Part]:
         yield from map(_call, calls)
 
 
+def _as_message(value: Any) -> dict[str, Any]:
+    match value:
+        case {"role": "thinking"}:  # Traceloop's, for Anthropic's thinking blocks.
+            thought = {"type": "thinking", "text": value.get("content")}
+            return {"role": "assistant", "content": thought}
+        case {"user": str(prompt)} if len(value) == 1:  # Traceloop's, for a plain completion.
+            return {"role": "user", "content": prompt}
+        case {"type": "reasoning"}:  # An item of the Responses API.
+            return {"role": "assistant", "content": value}
+        case dict() if value.keys() & _MESSAGE_KEYS:
+            return value
+    return {"content": value}
+
+
 def _blocks(content: Any) -> list[Any]:
     """Text that looks like JSON stays text, unless it is plainly a list of content blocks."""
-    if not isinstance(content, str):
-        return listed(content)
     inner = parsed(content)
-    is_blocks = isinstance(inner, list) and any(_type(block) in _KNOWN for block in inner)
-    return inner if is_blocks else [content]
+    if not isinstance(inner, list):
+        return listed(content)
+    blocks = [plain for block in inner for plain in plain_blocks(block)]
+    is_blocks = inner is content or any(_type(block) in _KNOWN for block in blocks)
+    return blocks if is_blocks else [content]
 
 
 def _type(block: Any) -> str | None:
@@ -97,7 +116,8 @@ def _text(block: Any) -> str:
         return as_text(block)
     if kind not in (*_TEXTS, *_THOUGHTS):
         return placeholder(kind)
-    return as_text(pick(block, "content", "text", kind, "summary"))
+    text = next(filter(None, map(block.get, ("content", "text", kind, "summary"))), None)
+    return "\n".join(map(_text, text)) if isinstance(text, list) else as_text(text)
 
 
 def _call(call: Any) -> Part:
@@ -118,11 +138,13 @@ def _result(fields: dict[str, Any], content: Any) -> Part:
     # A tool's own data may have a `type` too.
     is_blocks = blocks and all(_type(b) in (*_TEXTS, *_MEDIA) and len(b) <= 3 for b in blocks)
     is_blocks = is_blocks and not isinstance(content, dict)
+    text = "\n".join(map(_text, blocks)) if is_blocks else as_text(content)
+    failed = fields.get("is_error") is True or fields.get("status") == "error"
     return Part(
         kind="tool_result",
         role="tool",
         name=as_text(fields.get("name")).strip() or None,
-        text="\n".join(map(_text, blocks)) if is_blocks else as_text(content),
+        text=as_failure(text) if failed else text,
         call_id=_call_id(fields),
     )
 
