@@ -11,7 +11,7 @@ from judgekit.importers.conversation import Conversation, as_text, placeholder
 from judgekit.importers.record import ForeignModel
 from judgekit.trajectory.models import Kind
 
-_TEXT_PARTS = ("text", "input_text", "output_text", "summary_text", "refusal")
+_TEXT_PARTS = ("text", "input_text", "output_text", "summary_text", "reasoning_text", "refusal")
 _THOUGHT_PARTS = ("thinking", "reasoning", "redacted_thinking")
 
 
@@ -43,14 +43,39 @@ class Message(ForeignModel):
     reasoning_content: Any = None
     reasoning: Any = None
     thinking: Any = None
+    thinking_blocks: Any = None
     tool_calls: list[ToolCall] | None = None
     function_call: Function | None = None
     tool_call_id: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_item(cls, data: Any) -> Any:
+        """The Responses API lists calls, results and reasoning beside the messages."""
+        if _type(data) in (None, "message") or "role" in data:
+            return data
+        match data["type"]:
+            case "function_call" | "custom_tool_call":
+                call = {"arguments": data.get("input"), **data, "id": data.get("call_id")}
+                return {"role": "assistant", "tool_calls": [call]}
+            case "function_call_output" | "custom_tool_call_output":
+                id = data.get("call_id")
+                return {"role": "tool", "tool_call_id": id, "content": data.get("output")}
+            case "reasoning":
+                thought = data.get("content") or data.get("summary") or placeholder("reasoning")
+                return {"role": "assistant", "reasoning": thought}
+        problem = f"an item of the type {data['type']!r:.60} is not read."
+        raise ValueError(f"{problem} Write it as a message with a role.")
 
     @field_validator("role", mode="before")
     @classmethod
     def _any_case(cls, role: Any) -> Any:
         return role.strip().lower() if isinstance(role, str) else role
+
+    @property
+    def thought_text(self) -> str:
+        spellings = (self.reasoning_content, self.reasoning, self.thinking, self.thinking_blocks)
+        return content_text(next(filter(None, spellings), None))
 
 
 def message_events(messages: Iterable[Message]) -> list[dict[str, Any]]:
@@ -84,8 +109,7 @@ def is_tool_block(part: Any) -> bool:
 
 
 def _add_turn(conversation: Conversation, actor: str, message: Message) -> None:
-    thought = message.reasoning_content or message.reasoning or message.thinking
-    conversation.add("think", actor, content_text(thought))
+    conversation.add("think", actor, message.thought_text)
     parts = message.content if isinstance(message.content, list) else [message.content]
     for kind, run in groupby(parts, key=_kind):
         if kind in ("say", "think"):
@@ -146,7 +170,11 @@ def _is_part(value: Any) -> bool:
     """A part keeps its payload under its type's name. A tool's own data may have a `type` too."""
     kind = _type(value)
     return isinstance(kind, str) and (
-        kind in value or kind in _TEXT_PARTS or "image" in kind or _is_document(value)
+        kind in value
+        or kind in (*_TEXT_PARTS, "redacted_thinking", "input_file")
+        or "image" in kind
+        or (kind == "audio" and "source" in value)
+        or _is_document(value)
     )
 
 
@@ -176,4 +204,6 @@ def _document_text(part: dict[str, Any]) -> str:
         body = [source.get("data", source.get("content"))]
     else:
         body = [source, part["content"]] if "content" in part else [placeholder(part["type"])]
-    return "\n".join(filter(None, map(content_text, [part.get("title"), *body])))
+    return "\n".join(
+        filter(None, map(content_text, [part.get("title"), part.get("context"), *body]))
+    )

@@ -265,3 +265,16 @@ def test_public_atif(public_data):
         openclaw, _, terminus = load_trajectories(public_data / "trajectories" / "atif")
     assert kinds(openclaw)["tool_call"] == 60
     assert Counter(e.actor for e in terminus.events if e.kind == "say") == {"user": 1, "agent": 7}
+
+
+@pytest.mark.parametrize("has_steps", [True, False])
+def test_swe_agents_thinking_blocks_are_only_in_its_history(tmp_path, has_steps):
+    step = {"thought": "List.", "action": "ls", "response": "", "observation": "a.py"}
+    history = [
+        {"role": "assistant", "thinking_blocks": [{"type": "thinking", "thinking": text}], **step}
+        for text in ("First.", "Again.")
+    ]
+    run = {"history": history, "trajectory": [step, step] if has_steps else []}
+    [one] = load_trajectories(write(tmp_path / "a.traj", run))
+    thoughts = [event.text for event in one.events if event.kind == "think"]
+    assert thoughts == ["First.", "List.", "Again.", "List."]

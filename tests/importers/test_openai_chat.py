@@ -174,3 +174,48 @@ def test_a_message_of_no_conversation_is_refused(load):
     with pytest.raises(InputError, match="line 3: this message lacks the conversation's id"):
         load(*rows("a", "b"), REPLY)
     assert [(run.id, len(run.events)) for run in load(*rows("a"), REPLY)] == [("a", 2)]
+
+
+def test_items_of_the_responses_api_among_the_messages(load):
+    file = {"type": "input_file", "file_data": "QUJD"}
+    items = [
+        *chat(),
+        {"type": "reasoning", "summary": [{"type": "summary_text", "text": "Look."}]},
+        {
+            "type": "reasoning",
+            "summary": [],
+            "content": [{"type": "reasoning_text", "text": "Hm."}],
+        },
+        {"type": "function_call", "id": "fc", "call_id": "1", "name": "tide", "arguments": "{}"},
+        {"type": "custom_tool_call", "call_id": "2", "name": "wind", "input": "now"},
+        {"type": "function_call_output", "call_id": "1", "output": [file]},
+        {"type": "custom_tool_call_output", "call_id": "2", "output": "Calm."},
+    ]
+    assert outline(load(items)[0])[1:] == [
+        ("think", "assistant", "Look."),
+        ("think", "assistant", "Hm."),
+        ("tool_call", "tide", "{}"),
+        ("tool_call", "wind", "now"),
+        ("tool_result", "tide", "[input_file not shown]"),
+        ("tool_result", "wind", "Calm."),
+    ]
+    with pytest.raises(InputError, match="'web_search_call' is not read"):
+        load([*items, {"type": "web_search_call"}])
+
+
+def test_thinking_blocks_audio_and_a_documents_context(load):
+    source = {"type": "text", "data": "High at six."}
+    document = {"type": "document", "context": "Last year's.", "source": source}
+    sounds = [{"type": "text", "text": "Listen."}, {"type": "audio", "source": {"path": "a.wav"}}]
+    messages = [
+        {"role": "system", "content": sounds},
+        {"role": "user", "content": [document]},
+        REPLY
+        | {"thinking_blocks": [{"type": "thinking", "thinking": "Old.", "signature": "QUJD"}]},
+    ]
+    assert [event.text for event in load(messages)[0].events] == [
+        "Listen.\n[audio not shown]",
+        "Last year's.\nHigh at six.",
+        "Old.",
+        "Hi.",
+    ]

@@ -1,5 +1,6 @@
 """SWE-agent's .traj files, in which `trajectory` and `history` tell of the same steps."""
 
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any
@@ -103,14 +104,25 @@ def _events(run: _Run) -> list[dict[str, Any]]:
     if run.trajectory:
         # Only `history` has the task, and only `trajectory` has every observation in full.
         _add_history(conversation, list(takewhile(lambda one: one.role != "assistant", history)))
-        for step in run.trajectory:
-            _add_step(conversation, step)
+        _add_steps(conversation, run.trajectory, history)
     else:
         _add_history(conversation, history)
     patch = as_text((run.info or {}).get("submission")).strip()
     if patch and conversation.events and patch not in conversation.events[-1]["text"]:
         conversation.add("observe", None, f"Submitted:\n{patch}")
     return conversation.events
+
+
+def _add_steps(conversation: Conversation, steps: list[_Step], history: list[_Message]) -> None:
+    """Only `history` has the model's thinking blocks, and it lacks the steps that were retried."""
+    replies: defaultdict[object, deque[_Message]] = defaultdict(deque)
+    for message in history:
+        if message.role == "assistant":
+            replies[message.thought, message.action].append(message)
+    for step in steps:
+        if waiting := replies[step.thought, step.action]:
+            conversation.add("think", _AGENT, waiting.popleft().thought_text)
+        _add_step(conversation, step)
 
 
 def _add_step(conversation: Conversation, step: _Step) -> None:
@@ -127,6 +139,7 @@ def _add_history(conversation: Conversation, history: list[_Message]) -> None:
     for message in history:
         last = conversation.events[-1]["kind"] if conversation.events else None
         if message.role == "assistant" and (action := (message.action or "").strip()):
+            conversation.add("think", _AGENT, message.thought_text)
             conversation.add("think", _AGENT, message.thought)
             conversation.call(_AGENT, _TOOL, action)
         elif message.role in ("user", "tool") and last == "tool_call":
