@@ -13,9 +13,31 @@ from judgekit.importers.source import Source
 from judgekit.trajectory.fields import Moment
 from judgekit.trajectory.models import Trajectory
 
+# An item is listed even where these attributes say that the user did not do it.
+_EVIDENCE = {
+    "activation": ("activation_cnt",),
+    "cart": ("is_add_to_cart",),
+    "click_cart": ("is_click_cart_action",),
+    "conversion": ("conversion_cnt",),
+    "dislike": ("reduce_similar_cnt", "reduce_simliar_cnt", "report_cnt"),  # Both spellings occur.
+    "follow": ("is_follow_action",),
+    "join_group": ("join_fans_group_cnt",),
+    "purchase": ("order_success", "paid", "is_pay", "pay_cnt", "pay_purchase_amt"),
+    "report": ("report_cnt",),
+    "send_gift": ("gift_amount",),
+    "submit": ("form_submit_total_cnt",),
+    "unfollow": ("is_unfollow_action",),
+}
+_SEARCH_RESULTS = "show"
+
 
 class _Action(ForeignModel):
     type: Name
+
+    @property
+    def is_denied(self) -> bool:
+        evidence = [self.extras[key] for key in _EVIDENCE.get(self.type, ()) if key in self.extras]
+        return bool(evidence) and not any(evidence)
 
 
 class _Occasion(ForeignModel):
@@ -65,13 +87,16 @@ def _events(user: str, history: list[_Occasion]) -> Iterator[dict[str, Any]]:
         shown = as_text(occasion.context) if occasion.context else ""
         yield setting | {"kind": "observe", "to": [user], "text": shown, "metadata": metadata}
         for action in occasion.action:
-            details = f" {as_text(action.extras)}" if action.extras else ""
-            yield setting | {
-                "kind": "act",
-                "actor": user,
-                "text": action.type + details,
-                "metadata": {"occasion": number, "action": action.type},
-            }
+            yield setting | _event(user, action, number)
+
+
+def _event(user: str, action: _Action, occasion: int) -> dict[str, Any]:
+    text = f"{action.type} {as_text(action.extras)}" if action.extras else action.type
+    if action.is_denied or action.type == _SEARCH_RESULTS:
+        text = f"no {text}" if action.is_denied else text
+        return {"kind": "observe", "to": [user], "text": text, "metadata": {"occasion": occasion}}
+    metadata = {"occasion": occasion, "action": action.type}
+    return {"kind": "act", "actor": user, "text": text, "metadata": metadata}
 
 
 IMPORTER = OmniBehavior()
