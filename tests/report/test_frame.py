@@ -20,6 +20,13 @@ def test_latex_keeps_text_as_text():
     ]
 
 
+def test_latex_keeps_characters_apart_and_fits_the_line():
+    table = latex_table(['τ--b !`"≥'], [], "")
+    assert r"$\tau$-{}-b !{}`\texttt{\char34}$\geq$ \\" in table
+    assert r"\resizebox{\ifdim\width>\linewidth" in table
+    assert table.count("{") == table.count("}")
+
+
 @pytest.mark.parametrize(
     ("bounds", "ticks"),
     [
