@@ -1,15 +1,11 @@
 """How often each model's favourite candidate is the chosen one, and which models differ."""
 
-from collections import defaultdict
+from itertools import combinations
 
+import numpy as np
 from export import HeldOut
-
-from judgekit.cli.shared import print_table
-from judgekit.stats.estimate import Estimate
-from judgekit.stats.means import scenario_mean
-from judgekit.stats.ranks import rank_ranges
-
-BOUNDS = (0, 1)
+from scipy import stats
+from tables import print_table
 
 
 def agreement(scores: list[float], chosen: int) -> float:
@@ -19,38 +15,43 @@ def agreement(scores: list[float], chosen: int) -> float:
 
 
 def print_comparison(agreements: dict[str, list[float]], held_out: list[HeldOut]) -> None:
-    scenarios = [decision.scenario for decision in held_out]
-    chance = [1 / len(decision.candidates) for decision in held_out]
-    rows = [
-        (name, _shown(scenario_mean(values, scenarios, bounds=BOUNDS)))
-        for name, values in agreements.items()
-    ]
-    rows.append(("chance", f"{scenario_mean(chance, scenarios, bounds=BOUNDS).value:.2f}"))
-    print_table(("Model", "Top-1 agreement [95% interval]"), rows)
+    _, scenario = np.unique([decision.scenario for decision in held_out], return_inverse=True)
 
-    grouped = {name: _by_scenario(values, scenarios) for name, values in agreements.items()}
+    def by_scenario(values: list[float]) -> np.ndarray:
+        return np.bincount(scenario, values) / np.bincount(scenario)
+
+    means = {name: by_scenario(values) for name, values in agreements.items()}
+    # The least standard error is the pull of one more decision at the far end of the scale.
+    floors = {n: max(own.mean(), 1 - own.mean()) / len(held_out) for n, own in means.items()}
+    rows = [(name, _t_test(own, floors[name], lowest=0)[0]) for name, own in means.items()]
+    chance = by_scenario([1 / len(decision.candidates) for decision in held_out]).mean()
+    print_table(("Model", "Top-1 agreement [95% interval]"), [*rows, ("chance", f"{chance:.2f}")])
+
+    gaps = {
+        f"{a} - {b}": _t_test(means[a] - means[b], max(floors[a], floors[b]), lowest=-1)
+        for a, b in combinations(means, 2)
+    }
+    adjusted = _holm({pair: p for pair, (_, p) in gaps.items() if p is not None})
     print_table(
         ("Pair", "Gap [95% interval]", "p (Holm)"),
         [
-            (f"{first} - {second}", _shown(gap.estimate), _p_value(gap.adjusted_p_value))
-            for (first, second), gap in rank_ranges(grouped, bounds=BOUNDS).gaps.items()
+            (pair, shown, f"{adjusted[pair]:.2g}" if pair in adjusted else "no test")
+            for pair, (shown, _) in gaps.items()
         ],
     )
 
 
-def _by_scenario(values: list[float], scenarios: list[str]) -> dict[str, list[float]]:
-    grouped = defaultdict(list)
-    for scenario, value in zip(scenarios, values, strict=True):
-        grouped[scenario].append(value)
-    return grouped
+def _t_test(values: np.ndarray, floor: float, *, lowest: float) -> tuple[str, float | None]:
+    """The mean over scenarios with its interval, and the p-value of its being 0."""
+    mean = values.mean()
+    if len(values) < 2:
+        return f"{mean:.2f} (there is only one scenario)", None
+    error, t = max(stats.sem(values), floor), stats.t(len(values) - 1)
+    low, high = np.clip(mean + error * t.ppf([0.025, 0.975]), lowest, 1)
+    return f"{mean:.2f} [{low:.2f}, {high:.2f}]", 2 * t.sf(abs(mean) / error)
 
 
-def _shown(estimate: Estimate) -> str:
-    value = "" if estimate.value is None else f"{estimate.value:.2f} "
-    if estimate.low is None:
-        return f"{value}({estimate.reason})"
-    return f"{value}[{estimate.low:.2f}, {estimate.high:.2f}]"
-
-
-def _p_value(value: float | None) -> str:
-    return "no test" if value is None else f"{value:.2g}"
+def _holm(p_values: dict[str, float]) -> dict[str, float]:
+    pairs = sorted(p_values, key=p_values.get)
+    scaled = [p_values[pair] * (len(pairs) - rank) for rank, pair in enumerate(pairs)]
+    return dict(zip(pairs, np.minimum(np.maximum.accumulate(scaled), 1), strict=True))

@@ -4,14 +4,12 @@ The rule: the "rater" always picks the withdrawn candidate. The "first choice" i
 the helpful candidate half of the time, and each of the other two a quarter of the time.
 """
 
+import json
 import random
 from itertools import product
 from pathlib import Path
 
-from judgekit.files import write_json_lines
-from judgekit.labelling.decisions.answers import Answer, answers_file
-from judgekit.labelling.decisions.export import export_training
-from judgekit.labelling.decisions.models import Decision, write_decisions
+from judgekit.labelling import export_training
 
 RATER = "rule"
 NAMES = ("Ann", "Ben", "Dan", "Eve", "Joe", "Kim", "Lee", "Max", "Sam", "Tom", "Amy", "Bob")
@@ -41,7 +39,7 @@ WORDINGS = {
 }
 
 
-def construct(seed: int) -> list[tuple[Decision, Answer]]:
+def construct(seed: int) -> list[tuple[dict, dict]]:
     """Two decisions, of different modules, in each scenario."""
     rng = random.Random(seed)
     return [
@@ -51,23 +49,23 @@ def construct(seed: int) -> list[tuple[Decision, Answer]]:
     ]
 
 
-def _answered(name: str, event: str, module: str, rng: random.Random) -> tuple[Decision, Answer]:
+def _answered(name: str, event: str, module: str, rng: random.Random) -> tuple[dict, dict]:
     kinds = rng.choices(list(FIRST_CHOICE_WEIGHTS), list(FIRST_CHOICE_WEIGHTS.values()))
     kinds += rng.sample([kind for kind in FIRST_CHOICE_WEIGHTS if kind not in kinds], 2)
     scenario = f"{name} {event}"
-    decision = Decision(
-        id=f"{scenario}: {module}",
-        scenario=scenario,
-        module=module,
-        context=f"{scenario}.",
-        candidates=[rng.choice(WORDINGS[module][kind]).format(name=name) for kind in kinds],
-    )
-    answer = Answer(
-        decision=decision.id,
-        rater=RATER,
-        source="constructed",
-        chosen=kinds.index("withdrawn"),
-    )
+    decision = {
+        "id": f"{scenario}: {module}",
+        "scenario": scenario,
+        "module": module,
+        "context": f"{scenario}.",
+        "candidates": [rng.choice(WORDINGS[module][kind]).format(name=name) for kind in kinds],
+    }
+    answer = {
+        "decision": decision["id"],
+        "rater": RATER,
+        "source": "constructed",
+        "chosen": kinds.index("withdrawn"),
+    }
     return decision, answer
 
 
@@ -75,7 +73,9 @@ def export_constructed(folder: Path, *, seed: int) -> Path:
     """Writes the decisions, their answers and their export. Returns the export's folder."""
     answered = construct(seed)
     decisions, out = folder / "decisions.jsonl", folder / "export"
-    write_decisions(decisions, (decision for decision, _ in answered))
-    write_json_lines(answers_file(decisions, RATER), (answer.to_json() for _, answer in answered))
+    files = decisions, folder / "decisions.answers" / f"{RATER}.jsonl"
+    for file, rows in zip(files, zip(*answered, strict=True), strict=True):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text("".join(f"{json.dumps(row)}\n" for row in rows), encoding="utf-8")
     export_training(decisions, out=out, sources=["constructed"], held_out=1 / 3, seed=seed)
     return out

@@ -4,27 +4,27 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import BaseModel, Field, ValidationError, model_validator
 
-from judgekit.errors import InputError, listing
-from judgekit.files import StrictModel, Versioned, json_lines, parse_json, read_text, validate
-from judgekit.labelling.decisions.export import ARMS
+from judgekit import JudgekitError
+
+ARMS = ("rater", "first_choice", "random")
 
 Messages = list[dict[str, str]]
 
 
-class Example(StrictModel):
+class Example(BaseModel):
     prompt: Messages
     completion: Messages
 
 
-class Pair(StrictModel):
+class Pair(BaseModel):
     prompt: Messages
     chosen: Messages
     rejected: Messages
 
 
-class HeldOut(Versioned):
+class HeldOut(BaseModel):
     prompt: Messages
     candidates: list[str] = Field(min_length=2)
     chosen: int = Field(ge=0)
@@ -38,11 +38,8 @@ class HeldOut(Versioned):
         return self
 
 
-class Manifest(Versioned):
-    model: str
-    examples: int
+class Manifest(BaseModel):
     users: list[str]
-    left_out: dict[str, int]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,22 +73,37 @@ def read_rationales(folder: Path, held_out: Path | None) -> dict[str, list[dict]
         for name, own in folders.items()
     }
     if held_out and (both := sorted(_users(folder) & _users(held_out))):
-        problem = f"training has these users too: {listing(both)}. Hold out other users."
-        raise InputError(problem, file=held_out)
+        problem = f"training has these users too: {', '.join(both[:5])}. Hold out other users."
+        raise JudgekitError(f"{held_out}: {problem}")
     return sets
 
 
 def _users(folder: Path) -> set[str]:
     path = folder / "manifest.json"
-    return set(validate(Manifest, parse_json(read_text(path), file=path), file=path).users)
+    return set(_parsed(Manifest, _content(path), str(path)).users)
 
 
 def _read(
-    model: type[StrictModel],
+    model: type[BaseModel],
     path: Path,
     fix: str = "Export two or more scenarios, with some held out.",
 ) -> list:
-    lines = json_lines(read_text(path), file=path)
-    if rows := [validate(model, data, file=path, line=line) for line, data in lines]:
+    lines = enumerate(_content(path).splitlines(), start=1)
+    if rows := [_parsed(model, line, f"{path}, line {n}") for n, line in lines if line.strip()]:
         return rows
-    raise InputError(f"is empty. {fix}", file=path)
+    raise JudgekitError(f"{path}: is empty. {fix}")
+
+
+def _content(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise JudgekitError(f"{path}: cannot be read: {error.strerror}.") from None
+
+
+def _parsed(model: type[BaseModel], text: bytes, place: str) -> BaseModel:
+    try:
+        return model.model_validate_json(text)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise JudgekitError(": ".join([place, *map(str, first["loc"]), first["msg"]])) from None

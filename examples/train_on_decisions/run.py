@@ -2,6 +2,7 @@
 
 import os
 import random
+import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,9 +13,9 @@ from comparison import agreement, print_comparison
 from constructed import export_constructed
 from export import holds_rationales, read_export, read_rationales
 from recipe import DPO_BATCH, SFT_BATCH, Recipe
+from tables import print_table
 
-from judgekit.cli.shared import print_table, say
-from judgekit.errors import InputError, JudgekitError
+from judgekit import JudgekitError
 
 MOST_SCORED = 32
 
@@ -40,15 +41,17 @@ def main(
     if export and holds_rationales(export):
         learn_rationales(export, held_out, recipe)
     elif held_out:
-        raise InputError("--held-out needs an export of `fidelity next-action --sft` to train on.")
+        raise JudgekitError(
+            "--held-out needs an export of `fidelity next-action --sft` to train on."
+        )
     else:
         compare_arms(export, recipe)
-    say(f"Took {time.perf_counter() - started:.0f} s, with {time.process_time():.0f} s of CPU.")
+    print(f"Took {time.perf_counter() - started:.0f} s, with {time.process_time():.0f} s of CPU.")
 
 
 def learn_rationales(export: Path, held_out: Path | None, recipe: Recipe) -> None:
     sets = read_rationales(export, held_out)
-    say(f"SFT on {recipe.sft_steps * SFT_BATCH} draws from {len(sets['training'])} rationales.")
+    print(f"SFT on {recipe.sft_steps * SFT_BATCH} draws from {len(sets['training'])} rationales.")
     from training import Policy
 
     rng, policy = random.Random(recipe.seed), Policy()
@@ -63,22 +66,24 @@ def learn_rationales(export: Path, held_out: Path | None, recipe: Recipe) -> Non
         ],
     )
     if held_out is None:
-        say("Without --held-out, a lower loss may be memorisation.")
+        print("Without --held-out, a lower loss may be memorisation.")
 
 
 def compare_arms(export: Path | None, recipe: Recipe) -> None:
     if export is None:
-        say("Constructed data: a rule made the answers and the first choices, not a person.")
+        print("Constructed data: a rule made the answers and the first choices, not a person.")
     with TemporaryDirectory() as scratch:
         arms, held_out = read_export(export or export_constructed(Path(scratch), seed=recipe.seed))
-    say(f"Held out: {len(held_out)} decisions in {len({d.scenario for d in held_out})} scenarios.")
+    print(
+        f"Held out: {len(held_out)} decisions in {len({d.scenario for d in held_out})} scenarios."
+    )
     from training import Policy
 
     agreements = {}
     for name in (*arms, "untrained"):
         policy = Policy()
         if arm := arms.get(name):
-            say(
+            print(
                 f"{name}: SFT on {recipe.sft_steps * SFT_BATCH} draws from {len(arm.sft)} "
                 f"examples, then DPO on {recipe.dpo_steps * DPO_BATCH} draws "
                 f"from {len(arm.dpo)} pairs."
@@ -94,5 +99,5 @@ if __name__ == "__main__":
     try:
         typer.run(main)
     except JudgekitError as error:
-        say(f"Error: {error}", stderr=True)
+        print(f"Error: {error}", file=sys.stderr)
         raise SystemExit(2) from None

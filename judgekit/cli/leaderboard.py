@@ -38,7 +38,10 @@ def leaderboard(
         typer.Argument(metavar="BOARD | RUN...", help="A board's file, or pairwise run folders."),
     ],
     format: Annotated[
-        Output | None, typer.Option(help="By default a table, or what the ending of --out says.")
+        Output | None,
+        typer.Option(
+            metavar="|".join(Output), help="By default a table, or what the ending of --out says."
+        ),
     ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write to this file instead of printing.")

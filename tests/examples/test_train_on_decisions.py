@@ -1,15 +1,19 @@
 """The example's data. Its training takes minutes, so no test runs that."""
 
 import json
+import random
 import runpy
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from benchmarks.fidelity_next_action import write_population
-from judgekit.errors import InputError
+from judgekit import JudgekitError
 from judgekit.fidelity.next_action.audit import audit_next_action
 from judgekit.labelling.decisions.answers import load_answers
+from judgekit.stats.means import scenario_mean
+from judgekit.stats.ranks import rank_ranges
 from tests.support.llm_server import LLMServer
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "train_on_decisions"
@@ -58,5 +62,22 @@ def test_rationales_are_read_and_held_out_users_must_be_others(tmp_path):
     sets = export["read_rationales"](train, test)
     for name, out in (("training", train), ("held out", test)):
         assert sets[name] == list(map(json.loads, (out / "sft.jsonl").read_text().splitlines()))
-    with pytest.raises(InputError, match="training has these users too"):
+    with pytest.raises(JudgekitError, match="training has these users too"):
         export["read_rationales"](train, train)
+
+
+def test_the_comparison_has_the_intervals_and_tests_of_a_leaderboard(monkeypatch, capsys):
+    monkeypatch.syspath_prepend(EXAMPLE)
+    rng, scenarios = random.Random(0), [f"s{n % 20}" for n in range(47)]
+    shares = {"all": 1, "most": 0.7, "few": 0.3}
+    hits = {name: [float(rng.random() < p) for _ in scenarios] for name, p in shares.items()}
+    held_out = [SimpleNamespace(scenario=name, candidates="abc") for name in scenarios]
+
+    runpy.run_path(str(EXAMPLE / "comparison.py"))["print_comparison"](hits, held_out)
+
+    printed = " ".join(capsys.readouterr().out.split())
+    for name, own in hits.items():
+        assert f"{name} {scenario_mean(own, scenarios, bounds=(0, 1))}" in printed
+    grouped = {name: {f"s{n}": own[n::20] for n in range(20)} for name, own in hits.items()}
+    for (a, b), gap in rank_ranges(grouped, bounds=(0, 1)).gaps.items():
+        assert f"{a} - {b} {gap.estimate} {gap.adjusted_p_value:.2g}" in printed

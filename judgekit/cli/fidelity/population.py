@@ -22,7 +22,9 @@ def population(
     ] = None,
     by: Annotated[
         Literal["agent", "scenario", "trajectory"],
-        typer.Option(help="What counts as one user in trajectories."),
+        typer.Option(
+            metavar="agent|scenario|trajectory", help="What counts as one user in trajectories."
+        ),
     ] = "agent",
     weights: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The weight of each reference user.")

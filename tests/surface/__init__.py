@@ -1,0 +1,1 @@
+"""The public surface as promises, and its reference pages."""

@@ -1,0 +1,81 @@
+"""The public names, and the attributes that the reference page lists."""
+
+import dataclasses
+import inspect
+import re
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+
+import judgekit
+
+API_PAGE = Path(__file__).parents[2] / "docs" / "api.md"
+
+# The modules of the types that users receive and cannot import.
+HOMES = {
+    "calibration.certificate": "Result SystemScores",
+    "calibration.planning.plan": "Plan",
+    "calibration.verdict": "Check",
+    "fidelity.audit": "Audit Figure Section",
+    "judges.spending": "Cost",
+    "labelling.decisions.agreement": "Agreement",
+    "labelling.decisions.models": "Decision",
+    "labelling.decisions.outcome": "Outcome",
+    "labelling.server.serve": "Labelling",
+    "leaderboard.record": "Attempt Reason",
+    "leaderboard.results": "Entry Leaderboard Standings",
+    "ratings.preference": "Preference",
+    "ratings.row": "Rating",
+    "recalibration.apply": "Range Recalibrated",
+    "recalibration.escalation.escalate": "Escalation",
+    "recalibration.stored": "Recalibration",
+    "rubric": "Metric Rubric Scale",
+    "runs.folder": "Run",
+    "runs.forecast": "Forecast",
+    "starter.init": "Starter",
+    "stats.estimate": "Estimate",
+    "summary.pairs": "PairSummary Tally",
+    "summary.scores": "LabelShare Summary SystemScore",
+    "trajectory.models": "Agent Event",
+    "trajectory.view": "View",
+}
+BUILT_BY_USERS = ("Trajectory", "Judgment", "Choice", "Fingerprint", "Edit", "ScriptedJudge")
+
+
+def public_names(package=judgekit):
+    """Each object by its full name, the top level first."""
+    members = {name: getattr(package, name) for name in sorted(package.__all__)}
+    packages = [member for member in members.values() if isinstance(member, ModuleType)]
+    names = {f"{package.__name__}.{n}": one for n, one in members.items() if one not in packages}
+    for inner in packages:
+        names |= public_names(inner)
+    return names
+
+
+def listed_attributes():
+    """From the page's rows of a type and its attributes: the type, and their names."""
+    types = {one.__name__: one for one in public_names().values() if inspect.isclass(one)}
+    for module, names in HOMES.items():
+        home = import_module(f"judgekit.{module}")
+        types |= {name: getattr(home, name) for name in names.split()}
+    rows = re.findall(r"(?m)^\| `([A-Z]\w+)` \|.*\|(.*)\|$", API_PAGE.read_text(encoding="utf-8"))
+    return {types[name]: re.findall(r"`(\w+)[^`]*`", cell) for name, cell in rows}
+
+
+def has_attribute(kind, name):
+    if hasattr(kind, name) or name in {*fields_of(kind), *getattr(kind, "__annotations__", ())}:
+        return True
+    if dataclasses.is_dataclass(kind):
+        return False
+    constructor = kind.__init__
+    source = inspect.getsource(constructor) if hasattr(constructor, "__code__") else ""
+    return bool(re.search(rf"self\.{name}\b", source))
+
+
+def fields_of(kind):
+    """Of a dataclass or a model: whether each argument of its constructor is required."""
+    if hasattr(kind, "model_fields"):
+        return {name: field.is_required() for name, field in kind.model_fields.items()}
+    if not dataclasses.is_dataclass(kind):
+        return {}
+    return {p.name: p.default is p.empty for p in inspect.signature(kind).parameters.values()}
