@@ -162,11 +162,12 @@ def test_a_calibration_finds_its_rows_and_the_run_that_moved_with_it(provider):
         (commands.ANSWER, ["decisions.answers/mock.jsonl"]),
         (commands.EXPORT, ["training/manifest.json", "training/held_out.jsonl"]),
         (commands.AUDIT, ["audit/audit.json"]),
+        (commands.RATIONALES, ["rationales/manifest.json", "rationales/sft.jsonl"]),
     ],
-    ids=["calibrate", "pairs", "apply", "escalate", "answer", "export", "audit"],
+    ids=["calibrate", "pairs", "apply", "escalate", "answer", "export", "audit", "rationales"],
 )
 def test_the_same_command_ends_alike_with_no_call(version, run, provider, command, files):
-    if command != commands.CALIBRATE:  # Its count of attempts lives there.
+    if command not in (commands.CALIBRATE, commands.RATIONALES):  # These keep their state there.
         shutil.rmtree("cache")
     run(command, codes=(0, 3))
     assert provider.requests == []

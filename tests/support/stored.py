@@ -86,6 +86,7 @@ FORMATS = {
 WITHOUT_MODEL = {
     "training/manifest.json": [c.EXPORT],
     "training/held_out.jsonl": [c.EXPORT],
+    "rationales/manifest.json": [c.RATIONALES],
 }
 PRINTED_MODELS = {
     "Summary": "summary",
