@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from judgekit.extras import EXTRAS
+
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
 
@@ -24,6 +26,12 @@ def public_data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("JUDGEKIT_DATA does not name a folder of public data")
     return Path(folder)
+
+
+@pytest.fixture
+def no_model_is_loaded(monkeypatch):
+    """Lets a test that names a local judge, but runs no model, pass without the extra."""
+    monkeypatch.setitem(EXTRAS, "local", {})
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from tests.support.tiny_models import save_causal
 
 
 @pytest.fixture
-def rules_only(monkeypatch):
+def rules_only(monkeypatch, no_model_is_loaded):
     monkeypatch.setattr("judgekit.demo.JUDGES", ("rules",))
 
 
@@ -39,6 +39,7 @@ def test_json_is_one_document_in_the_default_folder(cli, rules_only, tmp_path, m
     assert "it accepts constructed labels" in document["looser_terms"]
 
 
+@pytest.mark.usefixtures("no_model_is_loaded")
 def test_it_exits_0_when_the_judge_is_rejected(cli, tmp_path, monkeypatch):
     async def always_five(self, question):
         return Answer(probabilities={"5": 1.0})

@@ -209,6 +209,7 @@ def test_a_local_model_predicts_its_likeliest_letter(audit, tmp_path, monkeypatc
     assert any(note.startswith("1 failed: too long") for note in found.notes)
 
 
+@pytest.mark.usefixtures("no_model_is_loaded")
 def test_a_local_model_with_two_favourites_predicts_nothing(audit, tmp_path, monkeypatch):
     async def torn(self, question):
         return {"A": 0.4, "B": 0.4, "C": 0.2}
@@ -218,6 +219,7 @@ def test_a_local_model_with_two_favourites_predicts_nothing(audit, tmp_path, mon
     assert "1 failed: the model has two favourites" in found.notes
 
 
+@pytest.mark.usefixtures("no_model_is_loaded")
 def test_a_local_model_cannot_reason(audit, tmp_path):
     with pytest.raises(InputError, match=r"writes no reasons.*--judge openai/.* --api-base"):
         audit([{}], judge=f"local/{tmp_path}", reasoning=True)

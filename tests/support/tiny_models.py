@@ -2,6 +2,8 @@
 
 import string
 
+import pytest
+
 CHAT_TEMPLATE = (
     "{% for message in messages %}<|im_start|>{{ message.role }}\n{{ message.content }}<|im_end|>\n"
     "{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
@@ -10,7 +12,7 @@ CHAT_TEMPLATE = (
 
 def save_causal(folder, *, seed=0, chat_template=CHAT_TEMPLATE, positions=4096):
     """GPT-2, whose absolute positions show any shift by padding. One token a byte, as in " 3"."""
-    import torch
+    torch = pytest.importorskip("torch")
     from tokenizers import Tokenizer, decoders, models, pre_tokenizers
     from transformers import GPT2Config, GPT2LMHeadModel, PreTrainedTokenizerFast
 
@@ -36,7 +38,7 @@ def save_causal(folder, *, seed=0, chat_template=CHAT_TEMPLATE, positions=4096):
 
 def save_t5(folder, *, seed=0):
     """As in the real T5, 0 takes two tokens, and neither Chinese nor "<" has any."""
-    import torch
+    torch = pytest.importorskip("torch")
     from transformers import T5Config, T5ForConditionalGeneration, T5Tokenizer
 
     characters = [c for c in string.printable.strip() if c not in "<{}"]

@@ -160,6 +160,7 @@ def test_a_folder_is_known_by_its_content(causal, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["town/tinny", "a/b/c", "", "./no-such-folder"])
+@pytest.mark.usefixtures("no_model_is_loaded")
 def test_a_mistyped_model_is_one_clear_error(hub, name):
     with pytest.raises(JudgeError, match=r"Check its name|Name a folder") as error:
         judge_of(name).fingerprint(METRIC)

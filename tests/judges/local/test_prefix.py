@@ -6,12 +6,13 @@ import pytest
 from judgekit.judges.load import load_judge
 from judgekit.judges.local.question import Question
 from judgekit.judges.spending import NotSentError, Tally, use_tally
-from tests.judges.local.test_engine import FIVE, TEN, engine_of
 from tests.support.judging import METRIC, request_for
 from tests.support.tiny_models import save_causal
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
+
+from tests.judges.local.test_engine import FIVE, TEN, engine_of  # noqa: E402
 
 RECORD = "Ana invites Bo, and Bo comes late. " * 6
 QUESTIONS = [

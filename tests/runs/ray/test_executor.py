@@ -59,6 +59,7 @@ class TestWithoutRay:
             pass
 
 
+@pytest.mark.usefixtures("no_model_is_loaded")
 def test_each_worker_gets_a_share_of_the_limits_and_a_full_path(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "tiny").mkdir()
