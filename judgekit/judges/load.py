@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 from judgekit.errors import InputError, JudgeError, warn
 from judgekit.files import PathLike, read_document, validate
+from judgekit.files.models import field_name
 from judgekit.judges.panel import Panel
 from judgekit.judges.protocol import Judge, PairJudge
 from judgekit.judges.rules import RulesJudge
@@ -77,7 +78,8 @@ def _read_settings(spec: object) -> Settings:
 
 
 def _kind_of(data: object) -> type[Settings]:
-    is_panel = isinstance(data, Mapping) and "model" not in data and data.keys() & _PANEL_FIELDS
+    fields = set(map(field_name, data)) if isinstance(data, Mapping) else set()
+    is_panel = "model" not in fields and fields & _PANEL_FIELDS
     return PanelSettings if is_panel else JudgeSettings
 
 

@@ -5,12 +5,15 @@ from dataclasses import dataclass
 
 _NUMBER = r"(\d[\d,]{0,14})"
 _LIMIT = re.compile(
-    r"(?:context(?:.(?:length|window|size|limit|tokens))?|tokens allowed|configured limit)"
-    rf"(?: is| of| holds| only|:)* \(?{_NUMBER}(?![\d,]* \+)|> {_NUMBER}",
+    r"(?:context(?:.(?:length|window|size|limit|tokens))?|tokens allowed|configured limit"
+    r"|maximum (?:model|prompt|input) length|while limit)"
+    rf"(?: is| of| holds| only|:)* \(?{_NUMBER}(?![\d,]* \+)|(?:>|must be <=) {_NUMBER}",
     re.I,
 )
 _COUNT = re.compile(
-    rf"(?:resulted in|requested|has|too long:|token count|request) \(?{_NUMBER}", re.I
+    r"(?:resulted in|requested|has|too long:|token count|request|contains|\(length"
+    rf"|current length is) \(?{_NUMBER}(?![\d,]* (?:output|characters))",
+    re.I,
 )
 _MARGIN = 0.9
 _LEAST_SHRINKING = 0.8

@@ -55,23 +55,31 @@ class Listing:
     tiers: tuple[tuple[int, Price], ...] = ()
     """Empty where no price is listed."""
     context_tokens: int | None = None
+    batch_share: float = _BATCH_SHARE
+    responses_only: bool = False
 
 
 def tariff_of(settings: JudgeSettings) -> Tariff | None:
     """None is an unknown price. A listed name says nothing of what another server charges."""
-    tiers: tuple[tuple[int, Price], ...] = ()
+    listing = Listing()
     if settings.price:
-        tiers = ((0, settings.price),)
+        listing = Listing(tiers=((0, settings.price),))
     elif Endpoint.of(settings).url is None:
-        tiers = listed(settings.model).tiers
-    return Tariff(tiers=tiers, share=_BATCH_SHARE if settings.batch else 1) if tiers else None
+        listing = listed(settings.model)
+    share = listing.batch_share if settings.batch else 1
+    return Tariff(tiers=listing.tiers, share=share) if listing.tiers else None
 
 
 @cache
 def listed(model: str) -> Listing:
     """Read from litellm's file, as importing litellm takes seconds."""
     facts = _facts(model)
-    return Listing(tiers=tuple(_tiers(facts)), context_tokens=facts.get("max_input_tokens") or None)
+    return Listing(
+        tiers=tuple(_tiers(facts)),
+        context_tokens=facts.get("max_input_tokens") or None,
+        batch_share=_batch_share(facts),
+        responses_only=facts.get("mode") == "responses",
+    )
 
 
 def model_list() -> bytes:
@@ -106,6 +114,13 @@ def _tiers(facts: Mapping[str, Any]) -> Iterator[tuple[int, Price]]:
             rates = {name: tier[key] * _MILLION for name, key in _FIELDS.items() if tier.get(key)}
             thinking = (tier.get("output_cost_per_reasoning_token") or 0) * _MILLION
             yield start, Price(**rates | {"output": max(rates["output"], thinking)})
+
+
+def _batch_share(facts: Mapping[str, Any]) -> float:
+    """A few models have less than half off. The smallest discount keeps a budget safe."""
+    keys = (_FIELDS["input"], _FIELDS["output"])
+    shares = [(facts.get(f"{key}_batches") or 0) / facts[key] for key in keys if facts.get(key)]
+    return max([_BATCH_SHARE, *shares])
 
 
 def _cache_rates(price: Price) -> tuple[float, float]:

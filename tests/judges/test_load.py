@@ -25,6 +25,12 @@ def test_settings_rebuild_the_same_judge(spec):
     assert (rebuilt.name, rebuilt.fingerprint(METRIC)) == (judge.name, judge.fingerprint(METRIC))
 
 
+def test_a_panels_keys_may_have_any_letter_case(tmp_path):
+    (tmp_path / "jury.yaml").write_text("Members: [rules, {Model: openai/test}]\nQUORUM: 1")
+    panel = load_judge(tmp_path / "jury.yaml")
+    assert ([one.name for one in panel.members], panel.quorum) == (["openai/test", "rules"], 1)
+
+
 def test_a_users_own_judge_is_kept_and_has_no_settings():
     class Mine(RulesJudge):
         pass

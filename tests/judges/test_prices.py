@@ -15,6 +15,11 @@ def tariff(model="openai/gpt-4o-mini", **fields):
     return tariff_of(JudgeSettings(model=model, **fields))
 
 
+def test_a_batch_costs_what_is_listed_where_that_is_more_than_half():
+    assert tariff("openai/gpt-5.4-mini", batch=True).share == pytest.approx(0.5)
+    assert tariff("gpt-3.5-turbo-1106", batch=True).share == pytest.approx(1)
+
+
 def test_a_listed_model_has_its_price_and_context():
     assert listed("openai/gpt-4o-mini").context_tokens == 128_000
     assert tariff().cost(Usage(input=MILLION, output=MILLION)) == pytest.approx(0.15 + 0.6)

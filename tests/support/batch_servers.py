@@ -219,6 +219,7 @@ class AnthropicBatchServer(BatchServer):
         assert request.content_type == "application/json"
         requests = [(one["custom_id"], one["params"]) for one in (await request.json())["requests"]]
         known = {"model", "max_tokens", "messages", "system", "temperature", "output_config"}
+        known |= {"thinking"}
         for _, body in requests:
             assert {"model", "max_tokens", "messages"} <= set(body) <= known
             assert {message["role"] for message in body["messages"]} <= {"user", "assistant"}
@@ -252,4 +253,7 @@ class AnthropicBatchServer(BatchServer):
             "stop_reason": "max_tokens" if reply.finish_reason == "length" else "end_turn",
             "usage": {"input_tokens": 60, "cache_read_input_tokens": 40, "output_tokens": 10},
         }
+        if reply.finish_reason == "content_filter":
+            details = {"type": "refusal", "explanation": "It may do harm."}
+            message |= {"stop_reason": "refusal", "stop_details": details}
         return {"type": "succeeded", "message": message}

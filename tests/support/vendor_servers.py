@@ -44,7 +44,7 @@ class AnthropicServer(LLMServer):
         assert path == "/v1/messages"
         assert headers["anthropic-version"]
         assert headers["x-api-key"]
-        assert sent.keys() <= _ANTHROPIC_FIELDS | {"output_format", "output_config"}
+        assert sent.keys() <= _ANTHROPIC_FIELDS | {"output_format", "output_config", "thinking"}
         assert sent["max_tokens"] > 0
         assert {turn["role"] for turn in sent["messages"]} <= {"user", "assistant"}
         turns = [{"role": "system", "content": sent["system"]}, *sent["messages"]]
@@ -61,10 +61,10 @@ class AnthropicServer(LLMServer):
 
     def write(self, body, reply):
         if reply.body is not None:
-            if not (message := _complaint(reply)):
+            if not _complaint(reply):
                 return reply.body
             kind = _ANTHROPIC_ERRORS.get(reply.status, "api_error")
-            return {"type": "error", "error": {"type": kind, "message": message}}
+            return {"type": "error", "error": reply.body["error"] | {"type": kind}}
         usage = reply.usage or self._usage(body, reply)
         return {
             "id": "msg_test",
@@ -115,10 +115,10 @@ class GeminiServer(LLMServer):
 
     def write(self, body, reply):
         if reply.body is not None:
-            if not (message := _complaint(reply)):
+            if not _complaint(reply):
                 return reply.body
             kind = _GEMINI_ERRORS.get(reply.status, "INTERNAL")
-            return {"error": {"code": reply.status, "message": message, "status": kind}}
+            return {"error": {"code": reply.status, "status": kind} | reply.body["error"]}
         parts = {"parts": [{"text": reply.text}]} if reply.text else {}
         candidate = {
             "index": 0,

@@ -10,11 +10,13 @@ from weakref import WeakValueDictionary
 
 from pydantic import TypeAdapter
 
+from judgekit.errors import warn
 from judgekit.files import digest
 from judgekit.judges.cache import Cache
 from judgekit.judges.overflow import prompt_room
 from judgekit.judges.prompt import PROMPT, Message, repair_prompt, text_of
 from judgekit.judges.provider.connect import connect
+from judgekit.judges.provider.cut_prompt import tokens_kept
 from judgekit.judges.provider.endpoint import Endpoint
 from judgekit.judges.provider.parameters import Parameters
 from judgekit.judges.provider.retrying import Retrier
@@ -22,6 +24,7 @@ from judgekit.judges.provider.transport import (
     Call,
     CallError,
     Completion,
+    CutOffError,
     RefusedParameterError,
     TooLongError,
 )
@@ -68,6 +71,7 @@ class Asker:
         self._retrier = Retrier(settings, self.endpoint)
         self._transport = connect(settings, self.endpoint, cache)
         self._in_flight: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._cuts_prompts = False
 
     async def ask(self, messages: Sequence[Message], model: type[R], *, repeat: int) -> Answer[R]:
         """A valid answer, or `CallError` with the reason that there is none."""
@@ -79,7 +83,7 @@ class Asker:
                 try:
                     answer = await self._recall_or_fetch(question, call, model)
                 except RefusedParameterError as refusal:
-                    self.parameters.drop(refusal.parameter)
+                    self.parameters.drop(refusal.parameter, call.parameters.get(refusal.parameter))
                     continue
                 # Another call may have dropped a parameter, and with that changed the fingerprint.
                 if call.parameters == self.parameters.sent:
@@ -125,7 +129,7 @@ class Asker:
 
     async def _complete(self, call: Call) -> tuple[Call, Completion]:
         """A reply that was not cut off, and the call that had room for it."""
-        completion = await self._retrier.send(self._transport, call)
+        completion = await self._send(call)
         while completion.finish_reason == "length":
             room = call.parameters.get("max_tokens")
             truncated = CallError(
@@ -136,10 +140,27 @@ class Asker:
                 raise truncated
             call = replace(call, parameters={**call.parameters, "max_tokens": room * _GROWTH})
             try:
-                completion = await self._retrier.send(self._transport, call)
+                completion = await self._send(call)
             except (RefusedParameterError, TooLongError):  # The model has no more room to give.
                 raise truncated from None
         return call, completion
+
+    async def _send(self, call: Call) -> Completion:
+        """A reply to the whole of the prompt."""
+        try:
+            completion = await self._retrier.send(self._transport, call)
+        except CutOffError:
+            return Completion(text="", finish_reason="length")
+        if (kept := tokens_kept(call, completion.usage)) is None:
+            return completion
+        if not self._cuts_prompts:
+            self._cuts_prompts = True
+            warn(
+                f"The server of {self._settings.rater} cut a prompt to {kept} tokens without an "
+                "error. That reply is not used, but a slighter cut would go unnoticed: give the "
+                "server a larger context, and set context_tokens to its size."
+            )
+        raise TooLongError(f"the server cut the prompt, so its context holds {kept} tokens")
 
     def _check_length(self, messages: Sequence[Message]) -> None:
         if (context := self._settings.context_tokens or self._transport.context_tokens) is None:

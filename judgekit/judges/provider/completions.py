@@ -42,13 +42,13 @@ def decode(data: bytes) -> Any:
 def read_completion(response: Mapping[str, Any]) -> Completion:
     try:
         choice = response["choices"][0]
-        message = choice.get("message") or {}
+        message, finish = choice.get("message") or {}, choice.get("finish_reason")
         refusal = message.get("refusal") or (message.get("provider_specific_fields") or {}).get(
             "refusal"
         )
         return Completion(
             text=_text(message.get("content") or ""),
-            finish_reason=choice.get("finish_reason"),
+            finish_reason="length" if finish == "model_length" else finish,  # Mistral's word.
             refusal=str(refusal) if refusal else None,
             tokens=_Tokens((choice.get("logprobs") or {}).get("content")),
             usage=_usage(response.get("usage")),

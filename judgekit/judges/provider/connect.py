@@ -3,13 +3,14 @@
 import re
 
 from judgekit.judges.cache import Cache
+from judgekit.judges.prices import listed
 from judgekit.judges.provider.endpoint import Endpoint
 from judgekit.judges.provider.metered import Metered
 from judgekit.judges.provider.transport import Transport
 from judgekit.judges.settings import JudgeSettings, provider_of
 
 _COMPATIBLE_SERVERS = {"hosted_vllm", "llamafile", "lm_studio"}
-# OpenAI serves these by its Responses API alone, to which litellm translates.
+# OpenAI serves these by its Responses API alone, to which litellm translates. Its list has more.
 _RESPONSES_ONLY = re.compile(
     r"(openai/)?(responses/|codex-|computer-use|(gpt-\d|o\d).*-(pro|codex|deep-research)\b)"
 )
@@ -39,7 +40,7 @@ def _is_direct(settings: JudgeSettings, endpoint: Endpoint) -> bool:
         return False
     provider = provider_of(settings.model)
     if provider == "openai":
-        return not _RESPONSES_ONLY.match(settings.model)
+        return not (_RESPONSES_ONLY.match(settings.model) or listed(settings.model).responses_only)
     if provider in ("ollama", "ollama_chat"):  # Its own protocol is at the root.
         return (endpoint.public or "").endswith("/v1")
     return provider in _COMPATIBLE_SERVERS and endpoint.url is not None

@@ -9,8 +9,11 @@ from functools import cache
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
+from openai import AsyncOpenAI
+
 from judgekit.errors import JudgeError
 from judgekit.judges.provider.cache_marker import with_cache_marker
+from judgekit.judges.provider.complaint import Complaint
 from judgekit.judges.provider.completions import read_completion
 from judgekit.judges.provider.endpoint import Endpoint
 from judgekit.judges.provider.headers import header_from
@@ -20,7 +23,14 @@ from judgekit.judges.provider.mistakes import (
     nearest_model,
     unknown_model,
 )
-from judgekit.judges.provider.responses import complaint, read_error
+from judgekit.judges.provider.quiet_litellm import (
+    GLOBAL_LOGGING_WORKER,
+    Mode,
+    handle_response_model,
+    hush,
+    litellm,
+)
+from judgekit.judges.provider.responses import read_error
 from judgekit.judges.provider.transport import (
     Call,
     CallError,
@@ -32,20 +42,6 @@ from judgekit.judges.provider.transport import (
 from judgekit.judges.reply import Reply
 from judgekit.judges.settings import JudgeSettings
 
-# Without these, importing litellm fetches a price list and loads any .env file that it finds.
-os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
-os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
-os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
-
-
-import litellm
-from instructor import Mode
-from instructor.processing.response import handle_response_model
-from litellm.litellm_core_utils.logging_worker import GLOBAL_LOGGING_WORKER
-from openai import AsyncOpenAI
-
-litellm.suppress_debug_info = True  # Its banner goes to standard output.
-
 _OWN_CREDENTIALS = ("bedrock", "sagemaker", "vertex_ai", "ollama")
 _NO_CONNECTION = {"ConnectError", "ConnectTimeout", "ClientConnectorError"}
 _UNREADABLE = ("Error converting to valid response", "Unable to get json response")
@@ -56,6 +52,7 @@ class LiteLLMTransport:
     """Refuses a mistyped provider or a missing key when it is made, before any request."""
 
     def __init__(self, settings: JudgeSettings, endpoint: Endpoint) -> None:
+        hush()
         self._settings = settings
         provider = _provider(settings.model)
         self._endpoint = Endpoint.of(settings, provider)
@@ -65,6 +62,9 @@ class LiteLLMTransport:
         self._address = _address(self._endpoint, provider, self._key)
         # litellm translates this for Gemini, but leaves it off its list of what Gemini takes.
         self._also_allowed = ["top_logprobs"] if provider == "gemini" else []
+        # Ollama would cut prompts to a small context of its own choice.
+        sizes_context = provider.startswith("ollama") and settings.context_tokens
+        self._context = {"num_ctx": settings.context_tokens} if sizes_context else {}
         self._marks_cache = _takes_cache_marker(settings.model, provider)
 
     async def send(self, call: Call) -> Completion:
@@ -83,6 +83,7 @@ class LiteLLMTransport:
                 drop_params=False,
                 allowed_openai_params=self._also_allowed,
                 **self._address,
+                **self._context,
                 **parameters,
             )
         except Exception as error:  # litellm's errors share no base class of their own.
@@ -116,12 +117,14 @@ class LiteLLMTransport:
             return TransientError("the server's response holds no reply")
         status = getattr(error, "status_code", 500)
         headers = getattr(error, "litellm_response_headers", None) or {}
+        said = Complaint(message=message)
         if isinstance(error, litellm.UnsupportedParamsError):
             # Its advice is to drop parameters in silence.
-            status, message = 400, message.partition(" To drop ")[0]
+            status, said = 400, Complaint(message=message.partition(" To drop ")[0])
         elif answer := _answer_behind(causes):  # litellm rewords it, and can change its status.
-            status, message, headers = answer.status_code, complaint(answer.content), answer.headers
-        failure = read_error(status, message, headers, call=call, endpoint=self._endpoint)
+            status, headers = answer.status_code, answer.headers
+            said = Complaint.read(answer.content)
+        failure = read_error(status, said, headers, call=call, endpoint=self._endpoint)
         if isinstance(failure, UnknownModelError):
             return unknown_model(self._settings, self._endpoint, failure)
         return failure

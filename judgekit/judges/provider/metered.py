@@ -12,6 +12,7 @@ from judgekit.judges.provider.transport import (
     Call,
     CallError,
     Completion,
+    CutOffError,
     RefusedParameterError,
     TooLongError,
     Transport,
@@ -78,6 +79,8 @@ class Metered:
         return tariff_of(self._settings)
 
     def _is_unbilled(self, error: Exception) -> bool:
+        if isinstance(error, CutOffError):  # The model did its thinking.
+            return False
         if isinstance(error, CallError):
             return isinstance(error, _REFUSALS) or error.status in _REFUSING_STATUSES
         # A batch that can no longer be read goes on at the provider.

@@ -10,6 +10,8 @@ from judgekit.judges.settings import JudgeSettings
 
 _SENT_AS_SET = {"temperature", "top_p", "seed", "reasoning_effort", "max_tokens"}
 _LOGPROBS = {"logprobs": True, "top_logprobs": 10}
+_FEWER = {"top_logprobs": 5}
+"""The most that Azure and some of OpenAI's models give, where the protocol allows 20."""
 
 
 class Parameters:
@@ -25,14 +27,17 @@ class Parameters:
 
     @property
     def sent(self) -> dict[str, Any]:
-        return {name: value for name, value in self._asked.items() if name not in self._dropped}
+        kept = {name: value for name, value in self._asked.items() if name not in self._dropped}
+        return _FEWER | kept if self._asks_for_fewer else kept
 
     @property
     def refused(self) -> dict[str, Any]:
         return {name: value for name, value in self._asked.items() if name in self._dropped}
 
-    def drop(self, name: str) -> None:
-        self._dropped.update(_LOGPROBS if name in _LOGPROBS else [name])
+    def drop(self, name: str, value: object) -> None:
+        """`value` is the refused one. Another call may have changed it since."""
+        may_be_fewer = name in _FEWER and value != _FEWER[name]
+        self._dropped.update(_LOGPROBS if name in _LOGPROBS and not may_be_fewer else [name])
 
     def confirm(self) -> None:
         """Remember and announce what was dropped, now that a call worked without it."""
@@ -40,7 +45,15 @@ class Parameters:
             self._confirmed |= new
             self._cache.set(self._key, sorted(self._dropped))
             names = ", ".join(f"{name}={self._asked[name]}" for name in sorted(new))
-            warn(f"{self._judge} refused {names}. It runs without, as its fingerprint records.")
+            how = "without"
+            if self._asks_for_fewer and "top_logprobs" in new:
+                fewer = f"with top_logprobs={_FEWER['top_logprobs']}"
+                how = fewer if len(new) == 1 else f"{fewer} and without the rest"
+            warn(f"{self._judge} refused {names}. It runs {how}, as its fingerprint records.")
+
+    @property
+    def _asks_for_fewer(self) -> bool:
+        return "top_logprobs" in self._dropped and "logprobs" not in self._dropped
 
     @cached_property
     def _dropped(self) -> set[str]:

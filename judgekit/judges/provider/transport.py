@@ -84,6 +84,10 @@ class TooLongError(CallError):
         super().__init__(f"too long for the judge's context: {detail}")
 
 
+class CutOffError(CallError):
+    """The reply ran out of room, and the server says so with an error."""
+
+
 class RefusedParameterError(CallError):
     """The model does not take a parameter, or not this value of it."""
 

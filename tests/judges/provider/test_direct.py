@@ -45,6 +45,7 @@ def secure(tmp_path):
         ("o3-mini", None, True),
         ("openai/gpt-5-pro", None, False),
         ("openai/gpt-5.1-codex", None, False),
+        ("openai/gpt-daybreak-red-latest", None, False),
         ("openai/gemini-2.5-pro", "http://127.0.0.1:1/v1", True),
         ("hosted_vllm/own", "http://127.0.0.1:1/v1", True),
         ("hosted_vllm/own", None, False),

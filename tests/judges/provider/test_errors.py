@@ -69,7 +69,7 @@ def refusing(name, message):
     ("name", "message"),
     [
         ("temperature", "Unsupported value: 'temperature' does not support 0 with this model."),
-        ("logprobs", "top_logprobs must be at most 5"),
+        ("logprobs", "top_logprobs is not supported"),
         ("response_format", "json_schema is unavailable now"),
     ],
 )

@@ -51,6 +51,16 @@ def test_one_call_for_each_subject_and_repeat(tmp_path, concurrency):
     assert {(row.metric, row.score) for row in rows} == set(expected.items())
 
 
+def test_metrics_share_a_call_on_every_route(route, tmp_path):
+    with route.serve(by_place) as server:
+        judge = JUDGE | route.settings
+        rows = scored(server, tmp_path, [metric("warm"), metric("kind")], judge=judge).ratings()
+    assert {row.metric: row.score for row in rows} == {"warm": 1, "kind": 2}
+    [body] = server.requests
+    schema = body["response_format"]["json_schema"]["schema"]
+    assert schema["required"] == ["question_1", "question_2"]
+
+
 def test_each_score_is_weighted_at_its_own_place(tmp_path):
     reply = with_logprobs(joint(verdict(2), verdict(2)), {2: 0.5, 4: 0.5})
     with LLMServer(reply) as server:

@@ -11,6 +11,7 @@ import aiohttp
 from judgekit.judges.provider.batch.api import Api
 from judgekit.judges.provider.batch.vendor import CancelledBatchError, Ending, Listed
 from judgekit.judges.provider.cache_marker import with_cache_marker
+from judgekit.judges.provider.complaint import Complaint
 from judgekit.judges.provider.endpoint import Endpoint
 from judgekit.judges.provider.headers import header_from
 from judgekit.judges.provider.request_body import response_format
@@ -66,7 +67,12 @@ class AnthropicBatches:
         for name in _NOT_OFFERED:
             if name in asked:
                 raise RefusedParameterError(f"Anthropic has no {name}", parameter=name)
-        output = {"effort": asked["reasoning_effort"]} if "reasoning_effort" in asked else {}
+        thinking: dict[str, Any] = {}
+        if effort := asked.get("reasoning_effort"):
+            from judgekit.judges.provider.batch.thinking import thinking_fields
+
+            thinking = thinking_fields(self._model, effort, asked.get("max_tokens"))
+        output = thinking.pop("output_config", {})
         if "response_format" in asked:
             output["format"] = {"type": "json_schema", "schema": _schema(call.reply_model)}
         return {
@@ -75,6 +81,7 @@ class AnthropicBatches:
             "system": "\n\n".join(m["content"] for m in call.messages if m["role"] == "system"),
             "messages": [m for m in with_cache_marker(call.messages) if m["role"] != "system"],
             **{name: asked[name] for name in ("temperature", "top_p") if name in asked},
+            **thinking,
             **({"output_config": output} if output else {}),
         }
 
@@ -113,7 +120,7 @@ class AnthropicBatches:
         message = error["message"].replace("output_config.format", "response_format")
         message = message.replace("effort", "reasoning_effort")
         status = _STATUSES.get(error["type"], 500)
-        raise read_error(status, message, {}, call=call, endpoint=self._endpoint)
+        raise read_error(status, Complaint(message=message), {}, call=call, endpoint=self._endpoint)
 
 
 def _completion(message: Mapping[str, Any]) -> Completion:
@@ -121,6 +128,7 @@ def _completion(message: Mapping[str, Any]) -> Completion:
     read = usage.get("cache_read_input_tokens") or 0
     written = usage.get("cache_creation_input_tokens") or 0
     return Completion(
+        refusal=(message.get("stop_details") or {}).get("explanation"),
         text="".join(block["text"] for block in message["content"] if block["type"] == "text"),
         finish_reason=_FINISH_REASONS.get(message["stop_reason"], "stop"),
         usage=Usage(

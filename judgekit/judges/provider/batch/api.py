@@ -8,8 +8,9 @@ from urllib.parse import parse_qsl, urlsplit
 import aiohttp
 
 from judgekit.errors import JudgeError
+from judgekit.judges.provider.complaint import Complaint
 from judgekit.judges.provider.endpoint import Endpoint
-from judgekit.judges.provider.responses import complaint, read_error
+from judgekit.judges.provider.responses import read_error
 from judgekit.judges.provider.session import open_session
 from judgekit.judges.provider.transport import Call, TransientError, UnreachableError
 from judgekit.judges.reply import Reply
@@ -93,9 +94,9 @@ class Api:
                 f"There is no {self._base}{path} (HTTP {response.status}). "
                 "Check that the server has a batch API, or leave out `batch: true`."
             )
-        text = complaint(data) or "no message"
+        said = Complaint.read(data or b"no message")
         failure = read_error(
-            response.status, text, response.headers, call=_NO_CALL, endpoint=self._endpoint
+            response.status, said, response.headers, call=_NO_CALL, endpoint=self._endpoint
         )
         if isinstance(failure, TransientError | JudgeError):
             return failure

@@ -14,11 +14,12 @@ from judgekit.judges.provider.batch.vendor import (
     FullQueueError,
     Listed,
 )
+from judgekit.judges.provider.complaint import Complaint
 from judgekit.judges.provider.completions import read_completion
 from judgekit.judges.provider.endpoint import Endpoint
 from judgekit.judges.provider.headers import openai_headers
 from judgekit.judges.provider.request_body import request_body
-from judgekit.judges.provider.responses import complaint, read_error
+from judgekit.judges.provider.responses import read_error
 from judgekit.judges.provider.transport import Call, Completion, TransientError
 from judgekit.judges.settings import JudgeSettings
 
@@ -88,5 +89,5 @@ class OpenAIBatches:
             raise CancelledBatchError
         if error.get("code") == "batch_expired":
             raise TransientError("its batch expired")
-        message = complaint(json.dumps(error).encode())
-        raise read_error(status, message, {}, call=call, endpoint=self._endpoint)
+        said = Complaint.read(json.dumps(error).encode())
+        raise read_error(status, said, {}, call=call, endpoint=self._endpoint)
