@@ -2,7 +2,7 @@
 format_version: 1
 
 # The judge `rules` needs no key, and scores attendance from the recorded places and times.
-# For any other question name a model, such as openai/gpt-4o-mini or local/google/flan-t5-base.
+# For any other question name a model, such as openai/gpt-5.4-mini or local/google/flan-t5-base.
 model: rules
 
 # What ratings and reports call it, if not the model's name:
