@@ -55,9 +55,7 @@ class Lab:
             yield
 
     def start(self, out="run", prelude=""):
-        # A shell's background job inherits an ignored Ctrl-C.
-        program = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
-        program += f"{prelude}\nfrom judgekit.cli.app import main; main()"
+        program = f"{prelude}\nfrom judgekit.cli.app import main; main()"
         options = f"--judge judge.yaml --rubric rubric.yaml --concurrency {WIDTH} --out {out}"
         process = subprocess.Popen(
             [sys.executable, "-c", program, "score", "in.jsonl", *options.split()],
