@@ -187,7 +187,7 @@ class Certificate(Printable, Versioned):
 
 
 def load_certificate(certificate: Certificate | PathLike) -> Certificate:
-    """From its file, or from the folder that `calibrate` wrote."""
+    """Read a certificate from its file, or from the folder that `calibrate` wrote."""
     if isinstance(certificate, Certificate):
         return certificate
     path = Path(certificate)

@@ -120,8 +120,6 @@ def label_share(
 
 def _marks(run: Run) -> list[Mark]:
     """The latest of each key. The rows pass by one at a time, as their reasoning is large."""
-    if run.pairwise:
-        run.ratings()  # Refuses a run of choices.
     marks = (Mark.of(row) for row, _ in whole_rows(run.path / RATINGS, Rating))
     return list({mark.key: mark for mark in marks}.values())
 

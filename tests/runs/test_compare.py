@@ -1,6 +1,6 @@
 import pytest
 
-from judgekit import score, summarize
+from judgekit import score
 from judgekit.errors import JudgeError, JudgekitError, JudgekitWarning
 from judgekit.files import write_json_lines
 from judgekit.judges.protocol import Choice
@@ -160,7 +160,7 @@ def test_scores_and_choices_keep_to_their_own_folders(duel, tmp_path):
     with pytest.raises(JudgekitError, match="do not mix"):
         duel(out=scores.path)
     with pytest.raises(JudgekitError, match="not scores"):
-        summarize(run)
+        run.ratings()
     with pytest.raises(JudgekitError, match="not choices"):
         scores.preferences()
 

@@ -24,8 +24,8 @@ def finish(audit: "Audit", *, out: Path | None, as_json: bool) -> None:
     if as_json:
         print_json(audit.to_json() | spent_so_far())
     else:
-        audit.show()
         if page is not None:
-            say(f"Wrote the report to {page}")
+            say(f"Wrote the report to {page}\n")
+        audit.show()
     if audit.outcome == "inconclusive":
         raise typer.Exit(Exit.INSUFFICIENT_EVIDENCE)
