@@ -34,7 +34,7 @@ def came(request):
 
 @pytest.fixture
 def audit(tmp_path):
-    def audit(judge, trajectories=None, metric=None, **options):
+    def audit(judge, /, trajectories=None, metric=None, **options):
         trajectories = trajectories or gatherings(60, family="ours")
         metric = load_rubric().metric(METRIC).model_copy(update=metric)
         rubric = Rubric(name="test", metrics=[metric])

@@ -50,7 +50,8 @@ def test_json_is_printed_alone_beside_a_file(cli, board, tmp_path):
 
 def test_a_table_can_be_saved(cli, board, tmp_path):
     cli("leaderboard", board, "--out", tmp_path / "board.txt")
-    assert (tmp_path / "board.txt").read_text() == cli("leaderboard", board).out
+    printed = [line.rstrip() for line in cli("leaderboard", board).out.splitlines()]
+    assert (tmp_path / "board.txt").read_text().splitlines() == printed
 
 
 def test_bad_usage_names_the_fix(cli, board, tmp_path):
