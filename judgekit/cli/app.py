@@ -24,6 +24,7 @@ from judgekit.cli.leaderboard import leaderboard
 from judgekit.cli.limits import with_limits
 from judgekit.cli.plan import plan
 from judgekit.cli.recalibrate import recalibrate
+from judgekit.cli.repeats import refuse_repeats
 from judgekit.cli.report import report
 from judgekit.cli.score import score
 from judgekit.cli.shared import Exit
@@ -50,6 +51,7 @@ for command in _COMMANDS:
     app.command()(with_limits(with_spending(command) if calls_judges else command))
 app.add_typer(decisions)
 app.add_typer(fidelity)
+refuse_repeats(app)
 
 
 def _print_version(wanted: bool) -> None:

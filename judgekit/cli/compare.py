@@ -24,7 +24,7 @@ def compare(
     a: Annotated[Path, typer.Argument(metavar="A", help="One system's trajectories.")],
     b: Annotated[Path, typer.Argument(metavar="B", help="The other system's.")],
     judge: Judges,
-    out: RunFolder,
+    out: RunFolder = None,
     rubric: RubricName = "social-simulation",
     metric: Metrics = None,
     format: Format = None,

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from judgekit.cli.shared import AsJson, Columns, Format, Paths, ScenarioFile, System, print_json
+from judgekit.cli.shared import AsJson, Columns, Format, Paths, ScenarioFile, Systems, print_json
 from judgekit.terminal import say
 
 
@@ -14,7 +14,7 @@ def convert(
     out: Annotated[Path, typer.Option("--out", metavar="FILE.jsonl", help="The file to write.")],
     format: Format = None,
     scenario: ScenarioFile = None,
-    system: System = None,
+    system: Systems = None,
     columns: Columns = None,
     as_json: AsJson = False,
 ) -> None:

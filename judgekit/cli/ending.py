@@ -15,20 +15,29 @@ if TYPE_CHECKING:
 
 def finish_run(run: "Run", certificate: "Certificate | None", as_json: bool) -> None:
     from judgekit.runs.folder import PREFERENCES, RATINGS
+    from judgekit.summary.backing import certificate_for, keep_certificate
     from judgekit.summary.summarize import summarize
 
+    if certificate:
+        keep_certificate(run, certificate)
+    certificate = certificate_for(run, certificate)
     summary, out = summarize(run, certificate=certificate), run.path
     if as_json:
         print_json({"run": str(out)} | summary.to_json() | spent_so_far())
     else:
         summary.show()
         say(f"Choices: {out / PREFERENCES}" if run.pairwise else f"Ratings: {out / RATINGS}")
-        if not certificate:
+        if sum(summary.not_applicable.values()) == summary.judgments:
+            say("Nothing was scored: no judgment applied. To see what the trajectories hold:")
+            say(f"  judgekit show {out}")
+        elif not certificate:
             say(
                 "To learn whether to trust them, label a sample (or give --human FILE) "
                 "and calibrate:"
             )
             say(f"  judgekit label {out} --rater NAME\n  judgekit calibrate {out} --out DIR")
+        else:
+            say(f"For a paper's tables:\n  judgekit report {out} --out table.tex", wrap=False)
     exit_on_failures(summary.failures, summary.judgments)
 
 

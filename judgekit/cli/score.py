@@ -16,19 +16,19 @@ from judgekit.cli.options import (
     RubricName,
     RunFolder,
 )
-from judgekit.cli.shared import AsJson, Columns, Format, Paths, ScenarioFile, System, progress_bar
+from judgekit.cli.shared import AsJson, Columns, Format, Paths, ScenarioFile, Systems, progress_bar
 
 
 def score(
     paths: Paths,
     judge: Judges,
-    out: RunFolder,
+    out: RunFolder = None,
     rubric: RubricName = "social-simulation",
     metric: Metrics = None,
     format: Format = None,
     columns: Columns = None,
     scenario: ScenarioFile = None,
-    system: System = None,
+    system: Systems = None,
     api_base: ApiBase = None,
     context_tokens: ContextTokens = None,
     repeats: Repeats = 1,

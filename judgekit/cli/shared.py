@@ -4,14 +4,18 @@ import inspect
 import json
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from datetime import timedelta
 from enum import IntEnum
 from pathlib import Path
+from time import monotonic
 from typing import Annotated
 
 import typer
 from rich.progress import MofNCompleteColumn, Progress
 
 from judgekit.terminal import console, say
+
+_SECONDS_BETWEEN_LINES = 15
 
 
 class Exit(IntEnum):
@@ -34,6 +38,12 @@ ScenarioFile = Annotated[
 ]
 System = Annotated[
     str | None, typer.Option("--system", metavar="NAME", help="The system that made the runs.")
+]
+Systems = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--system", metavar="NAME", help="The system that made the runs. Once, or once per PATH."
+    ),
 ]
 Columns = Annotated[
     str | None,
@@ -61,6 +71,25 @@ def print_json(data: object) -> None:
     print(json.dumps(data, indent=2, allow_nan=False))
 
 
+class _ProgressLines:
+    """For a pipe or a log, where no bar can be redrawn. Quick work prints nothing."""
+
+    def __init__(self, title: str) -> None:
+        self._title, self._done, self._first = title, -1, 0
+        self._start = self._said = 0.0
+
+    def __call__(self, done: int, total: int) -> None:
+        now = monotonic()
+        if not 0 <= self._done <= done:  # A new stage has a pace of its own.
+            self._start, self._said, self._first = now, now, done
+        self._done = done
+        if now - self._said >= _SECONDS_BETWEEN_LINES and self._first < done < total:
+            seconds = (now - self._start) / (done - self._first) * (total - done)
+            left = timedelta(seconds=round(seconds))
+            say(f"{self._title}: {done:,} of {total:,}, about {left} left.", stderr=True)
+            self._said = now
+
+
 @contextmanager
 def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
     """For work that can be resumed: a callback for (done, total) that draws on standard error."""
@@ -69,7 +98,10 @@ def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
     with Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal) as bar:
         task = bar.add_task(title, total=None)
         try:
-            yield lambda done, total: bar.update(task, completed=done, total=total)
+            if errors.is_terminal:
+                yield lambda done, total: bar.update(task, completed=done, total=total)
+            else:
+                yield _ProgressLines(title)
         except KeyboardInterrupt:
             say("Interrupted. The same command resumes from here.", stderr=True)
             raise typer.Exit(Exit.INCOMPLETE) from None

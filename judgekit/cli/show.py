@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from judgekit.cli.shared import AsJson, Columns, Format, Paths, ScenarioFile, System, print_json
+from judgekit.cli.shared import AsJson, Columns, Format, Paths, ScenarioFile, Systems, print_json
+from judgekit.errors import warn
 from judgekit.terminal import say
 
 if TYPE_CHECKING:
@@ -14,13 +15,14 @@ def show(
     paths: Paths,
     format: Format = None,
     scenario: ScenarioFile = None,
-    system: System = None,
+    system: Systems = None,
     columns: Columns = None,
     as_json: AsJson = False,
 ) -> None:
     """Print each trajectory's facts and timeline, as a judge sees them."""
     from judgekit.files import FORMAT_VERSION
     from judgekit.importers.load import load_trajectories
+    from judgekit.trajectory.doubts import doubts_about
 
     trajectories = load_trajectories(
         paths, format=format, scenario=scenario, system=system, columns=columns
@@ -28,10 +30,12 @@ def show(
     if as_json:
         entries = [_entry(trajectory, trajectory.view()) for trajectory in trajectories]
         print_json({"format_version": FORMAT_VERSION, "trajectories": entries})
-        return
-    for trajectory in trajectories:
-        say(f"=== {trajectory.id} (system: {trajectory.system}) ===", style="bold")
-        say(f"{trajectory.view().text()}\n")
+    else:
+        for trajectory in trajectories:
+            say(f"=== {trajectory.id} (system: {trajectory.system}) ===", style="bold")
+            say(f"{trajectory.view().text()}\n")
+    for doubt in doubts_about(trajectories):  # Last, or a long timeline would bury them.
+        warn(doubt)
 
 
 def _entry(trajectory: "Trajectory", view: "View") -> dict[str, object]:

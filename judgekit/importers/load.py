@@ -1,7 +1,6 @@
 """Trajectories from files, folders and archives in any known format."""
 
-import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TypeAlias
 
@@ -10,16 +9,15 @@ from judgekit.files import PathLike, write_json_lines
 from judgekit.files.newer import keep_newer
 from judgekit.importers.columns import Columns, parse_columns
 from judgekit.importers.formats.native import Native
-from judgekit.importers.paths import expand, sources
+from judgekit.importers.paths import as_path, expand, one_or_many, sources
 from judgekit.importers.protocol import Imported
 from judgekit.importers.registry import detect, find, importer_named
 from judgekit.importers.source import Source
-from judgekit.trajectory.binding import bind, load_scenarios
+from judgekit.importers.systems import Systems, by_system
+from judgekit.trajectory.binding import Scenarios, as_scenarios, bind
 from judgekit.trajectory.models import Trajectory
-from judgekit.trajectory.scenario import Scenario
 
 Paths: TypeAlias = PathLike | Iterable[PathLike]
-Scenarios: TypeAlias = PathLike | Scenario | Sequence[Scenario]
 
 
 def load_trajectories(
@@ -27,7 +25,7 @@ def load_trajectories(
     *,
     format: str | None = None,
     scenario: Scenarios | None = None,
-    system: str | None = None,
+    system: Systems | None = None,
     columns: Columns | None = None,
 ) -> list[Trajectory]:
     """Read every trajectory in the files, folders, archives or glob patterns.
@@ -36,7 +34,9 @@ def load_trajectories(
         paths: One path or several.
         format: The format's name, if it is not to be detected from the content.
         scenario: A scenario for every trajectory, a list to bind them to, or a file of either.
-        system: The name of the system, in place of any that the files give.
+            A scenario is a dict with the fields of the file.
+        system: The name of the system, in place of any that the files give; or a list with a
+            name for each path.
         columns: For a table of events, the column of each field, as in `{"actor": "Speaker"}`.
     """
     return list(
@@ -49,7 +49,7 @@ def iter_trajectories(
     *,
     format: str | None = None,
     scenario: Scenarios | None = None,
-    system: str | None = None,
+    system: Systems | None = None,
     columns: Columns | None = None,
     confined: bool = False,
 ) -> Iterator[Trajectory]:
@@ -57,16 +57,25 @@ def iter_trajectories(
 
     `confined` is for other people's files: a link that leads out of their folder is refused.
     """
-    assign = assigning(scenario, system)
-    given = sources(expand(paths), columns=parse_columns(columns), confined=confined)
+    scenario = None if scenario is None else as_scenarios(scenario)
+    # Each system is read apart, so that its ids do not depend on what is read beside it.
+    groups = {name: expand(own) for name, own in by_system(one_or_many(paths), system).items()}
+    for name, own in groups.items():
+        given = sources(own, columns=parse_columns(columns), confined=confined)
+        yield from _assigned(_import(given, format, confined), assigning(scenario, name))
+
+
+def _assigned(
+    found: Iterable[Imported], assign: Callable[[Trajectory], Trajectory]
+) -> Iterator[Trajectory]:
     places: dict[tuple[str, str], str] = {}
-    for imported in _import(given, format):
+    for imported in found:
         trajectory = assign(imported.trajectory)
         key = (trajectory.system, trajectory.id)
         if key in places:
             raise InputError(
                 f"id: {trajectory.id!r} of the system {trajectory.system!r} is also at "
-                f"{places[key]}. Give each run its own id, or each system its own name.",
+                f"{places[key]}. Give each run its own id, or each path its own --system.",
                 file=imported.place,
             )
         places[key] = imported.place
@@ -75,13 +84,11 @@ def iter_trajectories(
 
 def assigning(scenario: Scenarios | None, system: str | None) -> Callable[[Trajectory], Trajectory]:
     """What gives a trajectory the scenario and the system that the user names."""
-    if system is not None and not system.strip():
-        raise InputError("the name of the system is empty. Give one, or leave it out.")
-    scenarios = load_scenarios(scenario) if isinstance(scenario, str | os.PathLike) else scenario
+    scenarios = None if scenario is None else as_scenarios(scenario)
 
     def assign(trajectory: Trajectory) -> Trajectory:
         if system is not None:
-            trajectory = trajectory.model_copy(update={"system": system.strip()})
+            trajectory = trajectory.model_copy(update={"system": system})
         return trajectory if scenarios is None else bind(trajectory, scenarios)
 
     return assign
@@ -93,15 +100,15 @@ def convert(
     out: PathLike,
     format: str | None = None,
     scenario: Scenarios | None = None,
-    system: str | None = None,
+    system: Systems | None = None,
     columns: Columns | None = None,
 ) -> int:
     """Write the trajectories to `out` as JSON Lines, and return their number.
 
     The other arguments are those of `load_trajectories`. After an error `out` is as it was.
     """
-    inputs = expand(paths)
-    _protect(Path(out), inputs)
+    inputs = list(one_or_many(paths))
+    _protect(as_path(out, "out"), expand(inputs))
     keep_newer(out, Trajectory)
     count = 0
 
@@ -117,12 +124,12 @@ def convert(
     return count
 
 
-def _import(inputs: Iterable[Source], format: str | None) -> Iterator[Imported]:
-    chosen = None if format is None else importer_named(format)
+def _import(inputs: Iterable[Source], format: str | None, confined: bool) -> Iterator[Imported]:
+    chosen = None if format is None else importer_named(str(format))
     origins: set[str] = set()
     for given in inputs:
         empty = True
-        for importer, source in find(given, chosen):
+        for importer, source in find(given, chosen, confined=confined):
             for imported in importer.read(source):
                 empty = False
                 if imported.origin not in origins:

@@ -5,6 +5,9 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
 
 from judgekit.errors import InputError
 from judgekit.files import PathLike, read_bytes
@@ -12,11 +15,24 @@ from judgekit.importers.source import Source, stem
 from judgekit.importers.storage import Entry, InMemory, OnDisk, real
 
 
+def one_or_many(given: object) -> Iterable[Any]:
+    """A dict or a DataFrame counts as one, or its keys would be taken for paths."""
+    is_one = isinstance(given, str | bytes | BaseModel) or hasattr(given, "keys")
+    return given if isinstance(given, Iterable) and not is_one else [given]
+
+
+def as_path(given: object, argument: str) -> Path:
+    if not isinstance(given, str | os.PathLike):
+        raise InputError(f"{argument}: expected a path, not {type(given).__name__}.")
+    return Path(given)
+
+
 def expand(paths: PathLike | Iterable[PathLike]) -> list[Path]:
     """The paths in the order given, with patterns filled in, and each of them once."""
-    given = [paths] if isinstance(paths, str | os.PathLike) else paths
     found: dict[Path, Path] = {}
-    for pattern in given:
+    for pattern in one_or_many(paths):
+        if not isinstance(pattern, str | os.PathLike):
+            raise InputError(f"Expected the path of trajectories, not {type(pattern).__name__}.")
         for path in _matches(pattern):
             found.setdefault(real(path), path)
     if not found:

@@ -1,17 +1,23 @@
 """The formats, and the search for their files."""
 
+import os
 import pkgutil
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from pathlib import Path
 
 from judgekit.errors import InputError, listing, suggest, warn
 from judgekit.importers import formats
+from judgekit.importers.paths import sources
 from judgekit.importers.plugins import plugins
 from judgekit.importers.protocol import Importer
 from judgekit.importers.source import Source
 from judgekit.importers.tabular.sheets import is_workbook
+
+_LEVELS_ABOVE = 4
+"""How far above a stray file its run is looked for."""
 
 _BUILT_IN: tuple[Importer, ...] = tuple(
     import_module(f"{formats.__name__}.{module.name}").IMPORTER
@@ -37,7 +43,9 @@ def detect(source: Source, importers: Sequence[Importer] = ()) -> Importer | Non
     return next((one for one in importers or all_importers() if one.recognises(source)), None)
 
 
-def find(source: Source, chosen: Importer | None) -> Iterator[tuple[Importer, Source]]:
+def find(
+    source: Source, chosen: Importer | None, *, confined: bool = False
+) -> Iterator[tuple[Importer, Source]]:
     """Each run or file of trajectories at a path that the user gave, with its importer."""
     if _is_run_folder(source):
         source = source.child("trajectories.jsonl") or source
@@ -54,7 +62,8 @@ def find(source: Source, chosen: Importer | None) -> Iterator[tuple[Importer, So
         found = True
         yield match
     if not found:
-        raise _unknown_format(source, importers)
+        whole = None if confined else _part_of_a_run(source, importers)
+        raise whole or _unknown_format(source, importers)
     if unknown:
         what = f"not of the format {chosen.name}" if chosen else "in no known format"
         warn(f"Skipped {len(unknown)} file(s) {what}: {listing(unknown)}.")
@@ -94,6 +103,18 @@ def _is_run_folder(source: Source) -> bool:
         isinstance(sample, dict) and {"format_version", "rubric", "judges"} <= sample.keys()
         for sample in manifest.samples
     )
+
+
+def _part_of_a_run(source: Source, importers: Sequence[Importer]) -> InputError | None:
+    for levels in range(1, _LEVELS_ABOVE + 1):
+        folder = Path(os.path.normpath(Path(source.label, *[os.pardir] * levels)))
+        with suppress(InputError):  # What is wrong with a folder above is not the user's question.
+            if importer := detect(next(sources([folder])), importers):
+                return source.error(
+                    f"this is only a part of a run in the format {importer.name}. "
+                    f"Give the whole run: {folder}"
+                )
+    return None
 
 
 def _unknown_format(source: Source, importers: Sequence[Importer]) -> InputError:

@@ -9,7 +9,7 @@ from typing import Any
 from judgekit.errors import InputError, listing, warn
 from judgekit.files import PathLike
 from judgekit.importers.columns import Columns
-from judgekit.importers.load import Scenarios
+from judgekit.importers.systems import Systems, system_names
 from judgekit.judges.load import JudgeSpec
 from judgekit.judges.protocol import PairJudge
 from judgekit.ratings.preference import Preference
@@ -22,6 +22,8 @@ from judgekit.runs.paying import budgeted, require_prices
 from judgekit.runs.scheduler import DEFAULT_CONCURRENCY, Progress
 from judgekit.runs.score import Trajectories, as_trajectories, load_judges
 from judgekit.runs.writer import RunKind
+from judgekit.trajectory.binding import Scenarios
+from judgekit.trajectory.doubts import warning_of_doubts
 
 
 def compare(
@@ -29,12 +31,12 @@ def compare(
     b: Trajectories,
     *,
     judge: JudgeSpec | Sequence[JudgeSpec],
-    out: PathLike,
+    out: PathLike | None,
     rubric: Rubric | PathLike = DEFAULT_RUBRIC,
     metrics: Sequence[str] = (),
     format: str | None = None,
     scenario: Scenarios | None = None,
-    system: str | Sequence[str] | None = None,
+    system: Systems | None = None,
     columns: Columns | None = None,
     repeats: int = 1,
     concurrency: int = DEFAULT_CONCURRENCY,
@@ -75,7 +77,7 @@ def compare(
         require_prices(judges)
         return execute(
             kind,
-            chain.from_iterable(pairs),
+            warning_of_doubts(chain.from_iterable(pairs)),
             judges=judges,
             out=out,
             rubric=rubric,
@@ -91,8 +93,8 @@ def _entrant(given: Trajectories, **reading: Any) -> Entrant:
     return Entrant(list(as_trajectories(given, **reading)), path)
 
 
-def _names(system: str | Sequence[str] | None) -> tuple[str | None, str | None]:
-    names = [system] if isinstance(system, str) else system
+def _names(system: Systems | None) -> tuple[str | None, str | None]:
+    names = system_names(system)
     if not names:
         return None, None
     if len(names) > 2:

@@ -4,11 +4,13 @@ import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
+from numbers import Integral
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from judgekit.errors import InputError
 from judgekit.files import PathLike
+from judgekit.importers.paths import as_path
 from judgekit.judges.protocol import Judge
 from judgekit.rubric import Rubric, load_rubric
 from judgekit.runs.collector import collecting_seldom
@@ -27,7 +29,7 @@ def execute(
     trajectories: Iterable[Trajectory],
     *,
     judges: Sequence[Judge],
-    out: PathLike,
+    out: PathLike | None,
     rubric: Rubric | PathLike,
     metrics: Sequence[str],
     repeats: int,
@@ -35,21 +37,26 @@ def execute(
     progress: Progress | None,
 ) -> Run:
     for name, value in (("repeats", repeats), ("concurrency", concurrency)):
+        if not isinstance(value, Integral):
+            raise InputError(f"{name} must be a whole number, not {value!r}.")
         if value < 1:
             raise InputError(f"{name} must be at least 1, not {value}.")
     rubric = chosen_rubric(rubric, metrics)
+    folder = None if out is None else as_path(out, "out")
 
     if is_dry_run():
-        with _copy_of(Path(out)) as copy:
+        with _copy_of(folder) if folder else _scratch() as copy:
             _rehearse(RunWriter(copy, judges, rubric, repeats, kind), trajectories, judges)
         end_dry_run()
-    with locked(Path(out)), collecting_seldom():
-        writer = RunWriter(Path(out), judges, rubric, repeats, kind)
+    if folder is None:
+        raise InputError("Name a folder for the run with --out. Only a dry run needs none.")
+    with locked(folder), collecting_seldom():
+        writer = RunWriter(folder, judges, rubric, repeats, kind)
         writer.begin(trajectories)
         _judge(writer, writer.unscored(), judges, concurrency, progress)
         _judge(writer, writer.outdated(), judges, concurrency, progress)
         writer.finish()
-    return open_run(out)
+    return open_run(folder)
 
 
 def chosen_rubric(rubric: Rubric | PathLike, metrics: Sequence[str]) -> Rubric:
@@ -68,21 +75,27 @@ def _rehearse(
 
 
 @contextmanager
+def _scratch() -> Iterator[Path]:
+    with TemporaryDirectory(prefix="judgekit-") as folder:
+        yield Path(folder)
+
+
+@contextmanager
 def _copy_of(folder: Path) -> Iterator[Path]:
     """On a copy, a dry run meets every refusal that the run would, and changes nothing."""
     if folder.is_file():
         raise InputError("cannot be used as a folder: it is a file.", file=folder)
-    with TemporaryDirectory(prefix="judgekit-") as copy:
+    with _scratch() as copy:
         try:
             for name in (MANIFEST, TRAJECTORIES, RATINGS, PREFERENCES):
                 if (folder / name).exists():
-                    shutil.copyfile(folder / name, Path(copy, name))
-            yield Path(copy)
+                    shutil.copyfile(folder / name, copy / name)
+            yield copy
         except OSError as error:
             problem = f"cannot be copied for a dry run: {error.strerror}."
             raise InputError(problem, file=folder) from None
         except InputError as error:
-            raise InputError(str(error).replace(copy, str(folder))) from None
+            raise InputError(str(error).replace(str(copy), str(folder))) from None
 
 
 def _judge(

@@ -33,6 +33,10 @@ class PairTask(BaseTask[Choice, Preference]):
         # The key does not name the systems, so this keeps a renamed one out of the folder.
         return digest([[side.trajectory.system, side.content_hash] for side in (self.a, self.b)])
 
+    @property
+    def trajectories(self) -> Sequence[Trajectory]:
+        return self.a.trajectory, self.b.trajectory
+
     def unanswerable(self) -> str | None:
         for side in (self.a, self.b):
             if missing := side.lacks(self.metric, has_agent=bool(side.trajectory.agent_names)):

@@ -9,7 +9,9 @@ from typing import Any, Literal, TypeAlias
 from judgekit.errors import InputError, suggest
 from judgekit.files import PathLike
 from judgekit.importers.columns import Columns
-from judgekit.importers.load import Scenarios, assigning, iter_trajectories
+from judgekit.importers.load import assigning, iter_trajectories
+from judgekit.importers.paths import one_or_many
+from judgekit.importers.systems import Systems, by_system, warning_of_pooling
 from judgekit.judges.load import JudgeSpec, load_judge
 from judgekit.judges.protocol import Judge, for_metrics
 from judgekit.ratings.row import Rating
@@ -20,6 +22,8 @@ from judgekit.runs.paying import budgeted, require_prices
 from judgekit.runs.scheduler import DEFAULT_CONCURRENCY, Progress
 from judgekit.runs.task import plan
 from judgekit.runs.writer import RunKind
+from judgekit.trajectory.binding import Scenarios, as_scenarios
+from judgekit.trajectory.doubts import warning_of_doubts
 from judgekit.trajectory.models import Trajectory
 
 Trajectories: TypeAlias = Trajectory | PathLike | Iterable[Trajectory | PathLike]
@@ -40,12 +44,12 @@ def score(
     trajectories: Trajectories,
     *,
     judge: JudgeSpec | Sequence[JudgeSpec],
-    out: PathLike,
+    out: PathLike | None,
     rubric: Rubric | PathLike = DEFAULT_RUBRIC,
     metrics: Sequence[str] = (),
     format: str | None = None,
     scenario: Scenarios | None = None,
-    system: str | None = None,
+    system: Systems | None = None,
     columns: Columns | None = None,
     repeats: int = 1,
     concurrency: int = DEFAULT_CONCURRENCY,
@@ -64,7 +68,7 @@ def score(
         trajectories: Trajectories, or paths in any supported format.
         judge: A litellm model name, `local/<model>`, `rules`, a settings file or a `Judge`;
             or a list of them.
-        out: The run folder.
+        out: The run folder. A dry run also takes None.
         rubric: A built-in name, a file or a `Rubric`.
         metrics: The names of the metrics to score. All of the rubric's by default.
         format: As for `load_trajectories`, like `scenario`, `system` and `columns`.
@@ -81,12 +85,13 @@ def score(
     judges = load_judges(judge, api_base=api_base, context_tokens=context_tokens)
     rubric = chosen_rubric(rubric, metrics)
     judges = [for_metrics(one, rubric.metrics) for one in judges]
+    given = as_trajectories(
+        trajectories, format=format, scenario=scenario, system=system, columns=columns
+    )
     with budgeted(budget), _placed(judges, executor, ray_address) as placed:
         return execute(
             SCORING,
-            as_trajectories(
-                trajectories, format=format, scenario=scenario, system=system, columns=columns
-            ),
+            warning_of_doubts(given if system else warning_of_pooling(given)),
             judges=placed,
             out=out,
             rubric=rubric,
@@ -133,12 +138,20 @@ def as_trajectories(
     given: Trajectories,
     *,
     scenario: Scenarios | None = None,
-    system: str | None = None,
+    system: Systems | None = None,
     **reading: Any,
 ) -> Iterator[Trajectory]:
-    """The objects, then the trajectories of the paths, which are read together."""
+    """For each system: the objects, then the trajectories of the paths, which are read together."""
+    scenario = None if scenario is None else as_scenarios(scenario)
+    for name, items in by_system(one_or_many(given), system).items():
+        yield from _of_one_system(items, scenario, name, reading)
+
+
+def _of_one_system(
+    items: Iterable[object], scenario: Scenarios | None, system: str | None, reading: dict[str, Any]
+) -> Iterator[Trajectory]:
     assign, paths = assigning(scenario, system), []
-    for item in [given] if isinstance(given, Trajectory | str | os.PathLike) else given:
+    for item in items:
         if isinstance(item, Trajectory):
             yield assign(item)
         elif isinstance(item, str | os.PathLike):

@@ -68,6 +68,10 @@ class BaseTask(ABC, Generic[R, Row]):
 
     @property
     @abstractmethod
+    def trajectories(self) -> Sequence[Trajectory]: ...
+
+    @property
+    @abstractmethod
     def _response(self) -> type[R]: ...
 
     @abstractmethod
@@ -119,6 +123,10 @@ class Task(BaseTask[Judgment, Rating]):
     @property
     def content_hash(self) -> str:
         return self.subject.content_hash
+
+    @property
+    def trajectories(self) -> Sequence[Trajectory]:
+        return [self.subject.trajectory]
 
     @property
     def key(self) -> RatingKey:

@@ -1,11 +1,12 @@
 """Starts or resumes a run folder, and never mixes it with another judge, rubric or input."""
 
+import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from judgekit.errors import InputError
+from judgekit.errors import InputError, listing
 from judgekit.files import atomic_writer, json_line, write_json
 from judgekit.files.newer import keep_newer
 from judgekit.importers.load import iter_trajectories
@@ -13,8 +14,9 @@ from judgekit.judges.fingerprint import Fingerprint
 from judgekit.judges.load import settings_of
 from judgekit.judges.protocol import Judge
 from judgekit.ratings.preference import Preference
-from judgekit.ratings.row import Rating
+from judgekit.ratings.row import Rating, RatingKey
 from judgekit.rubric import Metric, Rubric
+from judgekit.runs.changes import what_changed
 from judgekit.runs.folder import (
     MANIFEST,
     PREFERENCES,
@@ -82,8 +84,7 @@ class RunWriter:
             self._save(finished=False)
 
     def tasks(self) -> Iterator[AnyTask]:
-        copy = self._folder / TRAJECTORIES
-        return self._plan(self._kept or iter_trajectories(copy, format="judgekit"))
+        return self._plan(self._kept or self._stored())
 
     def unscored(self) -> set[Key]:
         return {key for key in self.keys if not self._scored_under(key)}
@@ -110,6 +111,10 @@ class RunWriter:
 
     def _plan(self, trajectories: Iterable[Trajectory]) -> Iterator[AnyTask]:
         return self._kind.plan(trajectories, self._judges, self._rubric.metrics, self._repeats)
+
+    def _stored(self) -> Iterable[Trajectory]:
+        copy = self._folder / TRAJECTORIES
+        return iter_trajectories(copy, format="judgekit") if copy.exists() else ()
 
     def _scored_under(self, key: Key) -> str | None:
         entry = self._log.entries.get(key)
@@ -142,6 +147,13 @@ class RunWriter:
     def _refusal(self, problem: str) -> InputError:
         return InputError(f"{problem}. Choose another folder for this run.", file=self._folder)
 
+    def _conflict(self, problem: str) -> InputError:
+        return InputError(
+            f"{problem}. Stored {self._kind.answers} are never overwritten. To keep this command "
+            "as it is, choose another folder with --out: cached answers are not paid for again.",
+            file=self._folder,
+        )
+
     def _refuse_foreign_files(self) -> None:
         for name in (TRAJECTORIES, RATINGS, PREFERENCES):
             if (self._folder / name).exists() and not is_run(self._folder):
@@ -162,13 +174,13 @@ class RunWriter:
             record = stored.get(judge)
             before = record.fingerprints.get(metric) if record else None
             if before is None or (judge, metric) not in self._fingerprints:
-                raise self._refusal(
+                raise self._conflict(
                     f"it holds {self._kind.answers} by {judge} on {metric}, "
                     "which this run would not make"
                 )
             now = self._fingerprints[judge, metric]
             if changes := before.as_asked().changes_to(now.as_asked()):
-                raise self._refusal(
+                raise self._conflict(
                     f"its {self._kind.answers} by {judge} on {metric} have another fingerprint: "
                     + "; ".join(changes)
                 )
@@ -177,19 +189,34 @@ class RunWriter:
     def _refuse_changed_trajectory(self, task: AnyTask) -> None:
         entry = self._log.entries.get(task.key)
         if entry and entry.fingerprint and entry.content_hash != task.content_hash:
-            raise self._refusal(
-                f"{self._kind.subject(task.key)} or its scenario has changed "
-                "since it was judged here"
+            raise self._conflict(
+                f"{self._kind.subject(task.key)} has changed since it was judged here: "
+                + what_changed(task.trajectories, self._stored())
             )
 
     def _refuse_dropped_scores(self) -> None:
         if not self.keys:
             raise InputError("There are no trajectories to score.")
         if dropped := sorted(set(self._scores()) - set(self.keys), key=str):
-            raise self._refusal(
+            raise self._conflict(
                 f"it holds {len(dropped)} {self._kind.answers} that this run would not make, "
                 f"such as repeat {dropped[0].repeat} of {self._kind.subject(dropped[0])}"
+                + self._how_to_add_a_system(dropped)
             )
+
+    def _how_to_add_a_system(self, dropped: Iterable[Key]) -> str:
+        held, given = (
+            dict.fromkeys(str(key.system) for key in keys if isinstance(key, RatingKey))
+            for keys in (dropped, self.keys)
+        )
+        if not (left_out := [name for name in held if name not in given]):
+            return ""
+        names = [*left_out, *given]
+        flags = " ".join(f"--system {shlex.quote(name)}" for name in names)
+        return (
+            f". To add a system to this run, also give the trajectories of {listing(left_out)}, "
+            f"which are not judged again: {'PATH ' * len(names)}{flags}"
+        )
 
     def _copied(
         self, trajectories: Iterable[Trajectory], write: Callable[[str], int]

@@ -1,12 +1,40 @@
 """Reads scenario files, and gives each trajectory its scenario."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
+from typing import Any, TypeAlias
 
 from judgekit.errors import InputError, listing, warn
-from judgekit.files import Document, PathLike, read_document
+from judgekit.files import Document, PathLike, read_document, validate
 from judgekit.trajectory.models import Trajectory
 from judgekit.trajectory.scenario import Scenario
+
+Scenarios: TypeAlias = (
+    PathLike | Scenario | Mapping[str, Any] | Sequence[Scenario | Mapping[str, Any]]
+)
+
+
+def as_scenarios(given: Scenarios) -> tuple[Scenario, ...] | Scenario:
+    """From a file, from one scenario's fields or from a list of them."""
+    if isinstance(given, str | os.PathLike):
+        return load_scenarios(given)
+    if not isinstance(given, list | tuple):
+        return _as_scenario(given, "scenario")
+    if not given:
+        raise InputError("scenario: the list of scenarios is empty. Add at least one.")
+    return tuple(_as_scenario(one, f"scenario[{index}]") for index, one in enumerate(given))
+
+
+def _as_scenario(given: object, place: str) -> Scenario:
+    if isinstance(given, Scenario):
+        return given
+    if isinstance(given, Mapping):
+        return validate(Scenario, dict(given), file=place)
+    raise InputError(
+        f"{place}: expected a dict of a scenario's fields, not {type(given).__name__}. "
+        "Give one dict, a list of dicts, or the path of one file."
+    )
 
 
 def load_scenarios(path: PathLike) -> tuple[Scenario, ...] | Scenario:

@@ -11,7 +11,6 @@ from judgekit.trajectory.models import Trajectory
 from judgekit.trajectory.places import fold, place_key
 from judgekit.trajectory.speech import Spread, Talk, spread, talks
 from judgekit.trajectory.stretches import Stretch, activities, stays
-from judgekit.trajectory.typos import warn_of_typos
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +38,6 @@ class Facts:
 
 
 def find_facts(trajectory: Trajectory, clock: Clock) -> Facts:
-    warn_of_typos(trajectory)
     scenario, events = trajectory.scenario, trajectory.events
     whereabouts = stays(events, clock)
     return Facts(

@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from judgekit.files import Name, StrictModel, Versioned
+from judgekit.files import Name, StrictModel, Versioned, digest
 from judgekit.trajectory.fields import Moment, Names, People, Person, check_period
 
 
@@ -56,3 +56,7 @@ class Scenario(Versioned):
     """What should spread among the agents."""
     match: Name | None = None
     """In a list of scenarios: a shell-style pattern for the ids of this one's trajectories."""
+
+    def content_hash(self) -> str:
+        """A hash of the id and of all that is asked. `match` only binds, and does not count."""
+        return digest(self.model_dump(mode="json", exclude_defaults=True, exclude={"match"}))

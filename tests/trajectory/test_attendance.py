@@ -4,7 +4,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from judgekit.errors import JudgekitWarning
 from judgekit.trajectory.places import lies_in
 from tests.support.town import ALL_DAY, act, at, party, say, view
 
@@ -158,23 +157,6 @@ def test_time_zones(first_zone, zone, start, end):
     events = [act("Bo", "Home", f"2023-02-13T09:00{first_zone}")]
     events += [act("Bo", "Cafe", f"17:30{zone}", f"21:00{zone}")]
     assert bo(*events, start=start, end=end)["minutes_late"] == 30
-
-
-@pytest.mark.parametrize(
-    ("appointment", "meant"),
-    [
-        ({"place": "Hobs Cafe"}, "Hobbs Cafe"),
-        ({"place": "Hobbs"}, "Hobbs Cafe"),
-        ({"place": "Hobbs Cafe:barr"}, "Hobbs Cafe:bar"),
-        ({"place": "咖啡馆"}, "霍布斯咖啡馆"),
-        ({"place": "bar", "who": "Bo"}, "Bo Lind"),
-        ({"place": "bar", "who": "bo lind"}, "Bo Lind"),
-    ],
-)
-def test_a_near_miss_is_warned_of(appointment, meant):
-    events = [act("Bo Lind", "Ville:Hobbs Cafe:bar", "09:00"), act("Ana", "霍布斯咖啡馆", "20:00")]
-    with pytest.warns(JudgekitWarning, match=f"Did you mean '{meant}'"):
-        bo(*events, **{"who": "Bo Lind"} | appointment)
 
 
 def test_a_place_that_nobody_visits_is_simply_missed():

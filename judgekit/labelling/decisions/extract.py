@@ -9,10 +9,10 @@ from pathlib import Path
 from judgekit.errors import InputError, suggest
 from judgekit.files import PathLike, digest
 from judgekit.importers.columns import Columns
-from judgekit.importers.load import Scenarios
 from judgekit.labelling.decisions.context import context_of
 from judgekit.labelling.decisions.models import Decision, write_decisions
 from judgekit.runs.score import Trajectories, as_trajectories
+from judgekit.trajectory.binding import Scenarios
 from judgekit.trajectory.clock import Clock
 from judgekit.trajectory.models import Event, Trajectory
 from judgekit.trajectory.speech import in_order_of_time

@@ -1,0 +1,144 @@
+"""Several systems in folders, and the mistakes that are easy to make with them."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import judgekit
+from judgekit.errors import JudgekitWarning
+from tests.support.scripted import FunctionJudge, rubric
+from tests.support.town import act, party
+
+BOTH = ("old", "new", "--system", "old", "--system", "new")
+RULES = ("--judge", "rules", "--scenario", "party.json")
+SCENARIO = {"id": "party"} | party()
+
+
+def write_scenario(**changes):
+    Path("party.json").write_text(json.dumps(SCENARIO | party(**changes)))
+
+
+@pytest.fixture(autouse=True)
+def folders(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_scenario()
+    for system, place in (("old", "Park"), ("new", "Cafe")):
+        Path(system).mkdir()
+        for seed in ("s0", "s1"):
+            run = {"id": seed, "events": [act("Bo", place, "09:00", "20:00")]}
+            Path(system, f"{seed}.json").write_text(json.dumps(run))
+
+
+def means(folder):
+    scores = judgekit.summarize(folder).scores
+    return {s.system: s.judge_score.value for s in scores if s.metric == "location_adherence"}
+
+
+def test_each_path_gets_its_name_in_every_command(cli):
+    done = cli("score", *BOTH, *RULES, "--out", "run")
+    assert (done.code, means("run")) == (0, {"old": 1, "new": 5})
+    assert done.out.count("role_fulfillment") == 1
+    assert cli("convert", *BOTH, "--out", "all.jsonl").code == 0
+    expected = [(system, seed) for system in ("old", "new") for seed in ("s0", "s1")]
+    assert [(one.system, one.id) for one in judgekit.load_trajectories("all.jsonl")] == expected
+    shown = json.loads(cli("show", *BOTH, "--json").out)["trajectories"]
+    assert [(one["system"], one["id"]) for one in shown] == expected
+
+
+def test_python_takes_a_list_of_names_and_a_dict():
+    judgekit.score(
+        ["old", "new"], system=["old", "new"], scenario=SCENARIO, judge="rules", out="run"
+    )
+    assert means("run") == {"old": 1, "new": 5}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("show", "old", "--system", "a", "--system", "b"), r"2 systems (a, b) for 1 path"),
+        (("score", "old", *RULES, "--out", "a", "--out=b"), "--out is given 2 times"),
+        (("decisions", "extract", "old", "--system", "a", "--system", "b"), "--system is given 2"),
+        (("score", "old", *RULES), "Name a folder for the run with --out"),
+    ],
+)
+def test_bad_usage_is_refused(cli, arguments, message):
+    done = cli(*arguments)
+    assert done.code == 2
+    assert message in done.err
+
+
+@pytest.mark.parametrize(
+    ("wrong", "message"),
+    [
+        ({"trajectories": {"id": "t", "events": []}}, "a Trajectory or a path, not a dict"),
+        ({"trajectories": None}, "a Trajectory or a path"),
+        ({"scenario": 3}, "scenario: expected a dict"),
+        ({"scenario": [{"id": "a", "role": {}}]}, r"scenario\[0\]: role: unknown field"),
+        ({"system": {"old": "a"}}, "system: expected a name or a list"),
+        ({"out": 3}, "out: expected a path"),
+        ({"repeats": "2"}, "repeats must be a whole number"),
+    ],
+)
+def test_a_wrong_type_is_named(wrong, message):
+    with pytest.raises(judgekit.JudgekitError, match=message):
+        judgekit.score(**{"trajectories": "old", "judge": "rules", "out": "run"} | wrong)
+
+
+def test_pooled_folders_are_warned_of_until_they_are_named(cli):
+    for system in ("old", "new"):
+        Path("chats", system).mkdir(parents=True)
+        for seed in "ab":
+            chat = {"messages": [{"role": "user", "content": seed}]}
+            Path("chats", system, f"{seed}.json").write_text(json.dumps(chat))
+    dry = ("score", "chats", "--judge", "rules", "--dry-run")
+    assert "--system new --system old" in " ".join(cli(*dry).err.split())
+    named = cli(*dry, "--system", "one")
+    assert (named.code, named.err) == (0, "")
+
+
+def test_the_refusal_says_how_to_add_a_system(cli):
+    cli("score", "new", "--system", "new", *RULES, "--out", "run")
+    refused = cli("score", "old", "--system", "old", *RULES, "--out", "run")
+    assert "PATH PATH --system new --system old" in refused.err
+    assert cli("score", *BOTH, *RULES, "--out", "run").code == 0
+    assert means("run") == {"old": 1, "new": 5}
+
+
+def test_the_refusal_names_what_changed(cli):
+    cli("score", "new", *RULES, "--out", "run")
+    assert "Give --scenario again" in cli("score", "new", *RULES[:2], "--out", "run").err
+    assert "events[0].location was 'Cafe'" in cli("score", "old", *RULES, "--out", "run").err
+    write_scenario(place="Pub")
+    changed = cli("score", "new", *RULES, "--out", "run").err
+    assert "scenario.appointments[0].place was 'Cafe' and is now 'Pub'" in changed
+    assert means("run") == {"unnamed": 5}
+
+
+def test_an_unknown_place_is_told_before_the_first_call(recwarn):
+    judge = FunctionJudge(lambda request: len(recwarn.list) and 5)
+    run = judgekit.score("old", scenario=SCENARIO, judge=judge, rubric=rubric(), out="run")
+    assert "'Cafe'" in str(recwarn.pop(JudgekitWarning).message)
+    assert [rating.score for rating in run.ratings()] == [5, 5]
+
+
+def test_the_warning_reaches_the_report(cli):
+    assert cli("score", "old", *RULES, "--out", "run").code == 0
+    assert cli("report", "run", "--out", "page.html").code == 0
+    page = Path("page.html").read_text(encoding="utf-8")
+    assert "<strong>Warning:</strong>" in page
+    assert "% Warning: " in page
+    assert "Their places: Park." in page
+
+
+def test_a_run_that_scored_nothing_says_so(cli):
+    write_scenario(start="21:00", end="22:00")
+    done = cli("score", "new", *RULES, "--out", "run")
+    assert "Nothing was scored" in done.out
+    assert "calibrate " not in done.out
+
+
+def test_a_part_of_a_run_points_to_the_whole(cli):
+    raw = Path(__file__).parents[2] / "fixtures/formats/generative_agents/raw"
+    personas = next(raw.rglob("personas"))
+    assert f"Give the whole run: {personas.parent}\n" in cli("show", personas).err
