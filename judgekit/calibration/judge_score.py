@@ -12,7 +12,7 @@ from judgekit.ratings.row import Rating
 from judgekit.rubric import Scale
 from judgekit.stats.estimate import Estimate
 from judgekit.stats.jackknife import Claim
-from judgekit.stats.means import FEW_SCENARIOS, episode_mean, scenario_mean
+from judgekit.stats.means import claim_for, mean_score, scenario_mean
 
 
 class JudgeScore(StrictModel):
@@ -38,8 +38,9 @@ def judge_score(
     statuses = Counter(map(call_status, split_calls(ratings)))
     calls = statuses["ok"] + statuses["failed"]
     failure_rate = statuses["failed"] / calls if calls else 0.0
-    scores, clusters = _per_trajectory(ratings)
-    mean, claim = _mean(scores, clusters, scale)
+    scores, clusters = per_trajectory(ratings)
+    claim = claim_for(clusters)
+    mean = mean_score(scores, clusters, bounds=(scale.min, scale.max), claim=claim)
     filled = None
     if failure_rate > max_failure_rate:
         mean = Estimate.undefined(f"withheld, as more than {100 * max_failure_rate:g}% failed")
@@ -57,22 +58,15 @@ def judge_score(
     )
 
 
-def _per_trajectory(ratings: Sequence[Rating | Mark]) -> tuple[list[float], list[str]]:
+def per_trajectory(ratings: Sequence[Rating | Mark]) -> tuple[list[float], list[str]]:
     """Each trajectory's mean over repeats, and its scenario."""
     found, clusters = scores_by_item(ratings), {item_of(row): row.cluster for row in ratings}
     return [fmean(scores) for scores in found.values()], [clusters[item] for item in found]
 
 
-def _mean(scores: list[float], clusters: list[str], scale: Scale) -> tuple[Estimate, Claim]:
-    bounds = scale.min, scale.max
-    if len(set(clusters)) < min(FEW_SCENARIOS, len(clusters)):
-        return episode_mean(scores, clusters, bounds=bounds), "these_scenarios"
-    return scenario_mean(scores, clusters, bounds=bounds), "new_scenarios"
-
-
 def _filled_mean(ratings: Sequence[Rating | Mark], fill: float, scale: Scale) -> float:
     marks = (row if isinstance(row, Mark) else Mark.of(row) for row in ratings)
     filled = [m._replace(status="ok", score=fill) if m.status == "failed" else m for m in marks]
-    mean = scenario_mean(*_per_trajectory(filled), bounds=(scale.min, scale.max))
+    mean = scenario_mean(*per_trajectory(filled), bounds=(scale.min, scale.max))
     assert mean.value is not None  # There is a failed rating, and so a filled score.
     return mean.value

@@ -1,5 +1,6 @@
 """`judgekit report`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -16,20 +17,36 @@ def report(
     ],
     out: Annotated[
         Path | None,
-        typer.Option("--out", metavar="FILE", help="The file to write, if not DIR/report.html."),
+        typer.Option(
+            "--out",
+            metavar="FILE",
+            help="The file to write, if not DIR/report.html: .html, .tex, .csv or .md.",
+        ),
     ] = None,
     certificate: Annotated[
         Path | None,
-        typer.Option("--certificate", metavar="FILE", help="For a run: its judges' certificate."),
+        typer.Option(
+            "--certificate",
+            metavar="FILE",
+            help="For a run: its judges' certificate, if not the one that it was scored with.",
+        ),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write the evidence as one HTML file that works offline."""
+    """Write the evidence as one HTML file that works offline, or as tables for a paper."""
     from judgekit.files import FORMAT_VERSION
-    from judgekit.report.report import write_report
+    from judgekit.report.report import PAGE_ENDINGS, write_report
+    from judgekit.summary.backing import KEPT_CERTIFICATE
 
     written = write_report(path, out=out, certificate=certificate)
     if as_json:
         print_json({"format_version": FORMAT_VERSION, "out": str(written)})
-    else:
-        say(f"Wrote the report to {written}")
+        return
+    is_page = written.suffix.lower() in PAGE_ENDINGS
+    say(f"Wrote the {'report' if is_page else 'tables'} to {written}", wrap=False)
+    if not certificate and (path / KEPT_CERTIFICATE).is_file():
+        say(f"The run was scored with a certificate, and keeps it: {path / KEPT_CERTIFICATE}")
+    if is_page:
+        given = ["--certificate", str(certificate)] if certificate else []
+        say("For a paper's tables in LaTeX (or .csv for tidy rows, .md for Markdown):")
+        say(f"  judgekit report {shlex.join([str(path), *given])} --out table.tex", wrap=False)

@@ -1,14 +1,14 @@
 """A leaderboard as the text of a JSON, CSV or Markdown file."""
 
 import json
-import re
 from collections.abc import Iterable, Iterator
 
 from judgekit.files import FORMAT_VERSION
+from judgekit.files.markdown import grid, plain
 from judgekit.files.spreadsheet import Cell, csv_text
 from judgekit.leaderboard import prose
 from judgekit.leaderboard.results import Entry, Leaderboard, Standings
-from judgekit.leaderboard.tables import Table, entries_table
+from judgekit.leaderboard.tables import entries_table
 
 _OF_THE_TABLE = ("metric", "judge", "fingerprint", "trusted", "higher_is_better", "detectable_gap")
 _OF_THE_ENTRY = ("system", "team", "attempt")
@@ -25,10 +25,6 @@ _HEADINGS = (
     "flags",
     "format_version",
 )
-
-# An underscore inside a word is no markup. The last three would start a link on their own.
-_MARKUP = re.compile(r"[\\`*\[\]<>|&~$#!@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
-_LIST_MARK = re.compile(r"^(\d*)([-+.)])(?=[\s-]|$)")
 
 
 def as_json(board: Leaderboard) -> str:
@@ -63,29 +59,17 @@ def as_markdown(board: Leaderboard) -> str:
 
 
 def _blocks(board: Leaderboard) -> Iterator[str]:
-    yield f"# {_plain(board.name)}"
+    yield f"# {plain(board.name)}"
+    yield plain(prose.unranked(board))
     for standings in board.metrics:
-        yield f"## {_plain(standings.metric)} ({prose.direction(standings)})"
-        yield _plain(f"{prose.headline(standings)} {prose.trust(standings)}")
+        yield f"## {plain(standings.metric)} ({prose.direction(standings)})"
+        yield plain(f"{prose.headline(standings)} {prose.trust(standings)}")
         if standings.entries:
-            yield _grid(entries_table(standings))
+            yield grid(*entries_table(standings))
         yield _list(prose.remarks(standings))
     for title, lines in prose.closing(board).items():
         yield f"## {title}\n\n{_list(lines)}"
 
 
-def _grid(table: Table) -> str:
-    heading, *rows = ([*map(_plain, cells)] for cells in (table.headings, *table.rows))
-    return "\n".join(
-        f"| {' | '.join(cells)} |" for cells in (heading, ["---"] * len(heading), *rows)
-    )
-
-
 def _list(lines: Iterable[str]) -> str:
-    return "\n".join(f"- {_plain(line)}" for line in lines)
-
-
-def _plain(text: str) -> str:
-    """On one line, with nothing that Markdown would read as markup."""
-    line = " ".join("".join(sign if sign.isprintable() else " " for sign in text).split())
-    return _LIST_MARK.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", line))
+    return "\n".join(f"- {plain(line)}" for line in lines)

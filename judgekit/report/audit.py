@@ -1,18 +1,17 @@
 """The page of a fidelity audit: the finding, then a plot for each section."""
 
-from pathlib import Path
+from collections.abc import Iterator
 
 from markupsafe import Markup
 
 from judgekit.fidelity.audit import Audit, Section
 from judgekit.fidelity.printing import HEADLINES, TABLE_HEADINGS, intervals_note, role, table_rows
-from judgekit.files import parse_json, read_text, validate
 from judgekit.report.charts import IntervalRow, interval_chart
 from judgekit.report.page import render_page
+from judgekit.report.paper import PaperTable, caption
 
 
-def audit_page(file: Path) -> str:
-    audit = validate(Audit, parse_json(read_text(file), file=file), file=file)
+def audit_page(audit: Audit) -> str:
     return render_page(
         "audit.html",
         title=f"Fidelity audit: {audit.audit}",
@@ -22,6 +21,16 @@ def audit_page(file: Path) -> str:
         headings=TABLE_HEADINGS,
         sections=[(section, _chart(section), table_rows(section)) for section in audit.sections],
     )
+
+
+def audit_tables(audit: Audit) -> Iterator[PaperTable]:
+    for section in audit.sections:
+        yield PaperTable(
+            name="audit",
+            headings=TABLE_HEADINGS,
+            rows=table_rows(section),
+            caption=caption(f"{section.title}.", intervals_note(audit)),
+        )
 
 
 def _chart(section: Section) -> Markup:

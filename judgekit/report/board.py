@@ -11,7 +11,8 @@ from judgekit.leaderboard.results import Leaderboard, Standings
 from judgekit.leaderboard.tables import Table, entries_table, leads_table
 from judgekit.report.charts import IntervalRow, interval_chart
 from judgekit.report.page import render_page
-from judgekit.report.paper import latex_table
+from judgekit.report.paper import PaperTable, as_latex
+from judgekit.report.wording import readable
 from judgekit.stats.estimate import Estimate
 
 _LEFT_OUT_OF_PAPERS = ("Attempt", "Flags")
@@ -34,7 +35,7 @@ def board_page(leaderboard: Leaderboard) -> str:
         board=leaderboard,
         prose=prose,
         sections=[_section(standings) for standings in tables],
-        latex="\n".join(_latex(standings) for standings in tables if standings.entries),
+        latex=as_latex(board_tables(leaderboard)),
     )
 
 
@@ -86,12 +87,17 @@ def _around(estimates: Iterable[Estimate]) -> tuple[float, float]:
     return floor(2 * min([*ends, -0.5])) / 2, ceil(2 * max([*ends, 0.5])) / 2
 
 
-def _latex(standings: Standings) -> str:
+def board_tables(leaderboard: Leaderboard) -> list[PaperTable]:
+    return [_for_paper(standings) for standings in leaderboard.metrics if standings.entries]
+
+
+def _for_paper(standings: Standings) -> PaperTable:
     table = entries_table(standings)
     kept = [i for i, heading in enumerate(table.headings) if heading not in _LEFT_OUT_OF_PAPERS]
     headings, *rows = ([cells[i] for i in kept] for cells in (table.headings, *table.rows))
     caption = (
-        f"{standings.metric} ({prose.direction(standings)}), with 95% intervals and rank ranges. "
+        f"{readable(standings.metric)} ({prose.direction(standings)}), "
+        "with 95% intervals and rank ranges. "
         f"{prose.trust(standings)}"
     )
-    return latex_table(headings, rows, caption)
+    return PaperTable(name="leaderboard", headings=headings, rows=rows, caption=caption)

@@ -7,6 +7,7 @@ from judgekit.calibration.findings import CLAIMS, of_pairs
 from judgekit.calibration.policy import CHECKS, Policy
 from judgekit.calibration.verdict import PRECONDITIONS
 from judgekit.judges.fingerprint import Fingerprint
+from judgekit.report.captions import SOURCES
 from judgekit.report.verdicts import agreement_of, by_judge
 from judgekit.report.wording import counted, joined, ranged
 from judgekit.rubric import Scale
@@ -15,7 +16,6 @@ from judgekit.stats.jackknife import Claim
 from judgekit.summary.pairs import PairSummary
 from judgekit.summary.scores import Summary
 
-_SOURCES = {"human": "human", "model": "model-made", "constructed": "constructed"}
 _UNITS = {"new_scenarios": "scenarios", "these_scenarios": "episodes within scenarios"}
 
 
@@ -70,6 +70,11 @@ def _scoring(summary: Summary, asked: str) -> Iterator[str]:
         )
     if claims := [score.claim for score in scores if score.judge_score.low is not None]:
         yield _intervals(claims)
+    if any(gap.difference.low is not None for gap in summary.differences):
+        yield (
+            "Two systems are compared on the scenarios that both ran, with intervals corrected "
+            "for all the comparisons on a metric (Bonferroni)."
+        )
 
 
 def _figure(summary: Summary) -> str:
@@ -117,7 +122,7 @@ def _design(certificate: Certificate) -> Iterator[str]:
     metrics = {
         r.metric: r.metric if of_pairs(r) else _metric(r.metric, r.scale, r.labels) for r in results
     }
-    sources = joined(_SOURCES[source] for source in certificate.provenance.label_sources)
+    sources = joined(SOURCES[source] for source in certificate.provenance.label_sources)
     yield (
         f"We calibrated {counted(len(judges), 'judge')}, {joined(judges.values())}, on "
         f"{joined(metrics.values())} against {f'{sources} ' if sources else ''}labels, "
@@ -197,7 +202,7 @@ def _caveats(certificate: Certificate) -> Iterator[str]:
     if unsettled := dict.fromkeys(name for name, own in checks if own.outcome == "inconclusive"):
         where = " for at least one verdict" if len(certificate.results) > 1 else ""
         yield f"The evidence on {joined(unsettled)} was inconclusive{where}."
-    if others := [_SOURCES[s] for s in certificate.provenance.label_sources if s != "human"]:
+    if others := [SOURCES[s] for s in certificate.provenance.label_sources if s != "human"]:
         yield f"Agreement with {joined(others)} labels does not show agreement with people."
     if (attempts := max(result.attempts for result in certificate.results)) > 1:
         yield (

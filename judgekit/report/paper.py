@@ -1,7 +1,12 @@
-"""A table for a paper, in LaTeX with booktabs."""
+"""Tables for a paper, in LaTeX with booktabs or in Markdown."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from judgekit.files import FORMAT_VERSION
+from judgekit.files.markdown import grid, plain
 
 # pdfLaTeX has Greek letters only as mathematics.
 _GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
@@ -23,6 +28,10 @@ _ESCAPES = str.maketrans(
         "|": r"\textbar{}",
         "−": "$-$",
         "–": "--",
+        "↑": r"$\uparrow$",
+        "↓": r"$\downarrow$",
+        "†": r"$^\dagger$",
+        "\N{NO-BREAK SPACE}": "~",
         "≤": r"$\leq$",
         "≥": r"$\geq$",
         '"': r"\texttt{\char34}",  # Or it is always a closing quote.
@@ -31,34 +40,91 @@ _ESCAPES = str.maketrans(
     | {letter: f"$\\{name}$" for letter, name in zip(_GREEK, _GREEK_NAMES.split(), strict=True)}
     | dict.fromkeys(map(chr, [*range(32), 127]), " ")
 )
+_ORIGIN = f"Tables written by `judgekit report`, in format_version {FORMAT_VERSION}."
+_FIGURE = re.compile(r"[−<-]?\d|[–-]?$")
+_WITH_INTERVAL = re.compile(r"([−-]?[\d.]+) (\[[−\d., -]+\]†?)")
+_MOST_SIDE_BY_SIDE = 3
+"""With more columns of intervals, each goes beneath its figure, so that the type stays legible."""
 
 
-def latex_table(headings: Sequence[str], rows: Iterable[Sequence[str]], caption: str) -> str:
-    """Every cell and the caption are plain text, and are escaped here."""
-    lines = [
-        r"% Needs \usepackage{booktabs,graphicx}",
-        r"\begin{table*}[t]",
-        r"\centering\small",
-        rf"\caption{{{_escaped(caption)}}}\smallskip",
-        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-        rf"\begin{{tabular}}{{{'l' * len(headings)}}}",
-        r"\toprule",
-        _row(headings),
-        r"\midrule",
-        *map(_row, rows),
-        r"\bottomrule",
-        r"\end{tabular}}",
-        r"\end{table*}",
-    ]
-    return "\n".join(lines) + "\n"
+@dataclass(frozen=True, kw_only=True)
+class PaperTable:
+    """Every cell and the caption are plain text."""
+
+    name: str
+    """For its label. It is never users' text."""
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    caption: str
+
+
+def caption(*sentences: str) -> str:
+    return " ".join(filter(None, sentences))
+
+
+def as_markdown(tables: Iterable[PaperTable], warnings: Iterable[str] = ()) -> str:
+    blocks = (f"{grid(table.headings, table.rows)}\n\n{plain(table.caption)}" for table in tables)
+    warned = (plain(f"Warning: {warning}") for warning in warnings)
+    return "\n\n".join([f"<!-- {_ORIGIN} -->", *warned, *blocks]) + "\n"
+
+
+def as_latex(tables: Iterable[PaperTable], warnings: Iterable[str] = ()) -> str:
+    """Nothing, for no tables. Later tables of one name have a number in their label."""
+    seen: Counter[str] = Counter()
+    blocks = []
+    for table in tables:
+        seen[table.name] += 1
+        label = table.name if seen[table.name] == 1 else f"{table.name}-{seen[table.name]}"
+        blocks.append("\n".join(_latex(table, label)) + "\n")
+    opening = f"% {_ORIGIN}\n% Needs \\usepackage{{booktabs,graphicx}}\n"
+    # A line break in a name must not end a comment.
+    opening += "".join(f"% Warning: {' '.join(warning.split())}\n" for warning in warnings)
+    return opening + "\n".join(blocks) if blocks else ""
+
+
+def _latex(table: PaperTable, label: str) -> Iterator[str]:
+    columns = [[row[at] for row in table.rows] for at in range(len(table.headings))]
+    stacked = sum(any(map(_WITH_INTERVAL.fullmatch, own)) for own in columns) > _MOST_SIDE_BY_SIDE
+    figure = "c" if stacked else "r"
+    sides = "".join(figure if all(map(_FIGURE.match, own)) else "l" for own in columns[1:])
+    yield r"\begin{table*}[t]"
+    yield r"\centering\small"
+    yield rf"\caption{{{_escaped(table.caption)}}}"
+    yield rf"\label{{tab:{label}}}\smallskip"
+    yield r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
+    yield rf"\begin{{tabular}}{{l{sides}}}"
+    yield r"\toprule"
+    yield from _two_lines(table.headings) if stacked else [_row(map(_escaped, table.headings))]
+    yield r"\midrule"
+    for row in table.rows:
+        yield from _stacked(row) if stacked else [_row(map(_escaped, row))]
+    yield r"\bottomrule"
+    yield r"\end{tabular}}"
+    yield r"\end{table*}"
+
+
+def _two_lines(headings: Sequence[str]) -> Iterator[str]:
+    words = [heading.split(" ") for heading in headings]
+    above = [" ".join(own[: len(own) // 2]) for own in words]
+    if any(above):
+        yield _row(map(_escaped, above))
+    yield _row(_escaped(" ".join(own[len(own) // 2 :])) for own in words)
+
+
+def _stacked(cells: Sequence[str]) -> Iterator[str]:
+    found = [_WITH_INTERVAL.fullmatch(cell) for cell in cells]
+    line = _row(_escaped(own[1] if own else cell) for own, cell in zip(found, cells, strict=True))
+    yield line + "[-2pt]" * any(found)
+    if any(found):
+        yield _row(rf"{{\scriptsize {_escaped(own[2])}}}" if own else "" for own in found) + "[2pt]"
 
 
 def _escaped(text: str) -> str:
     return _LIGATURE.sub(_APART, text).translate(_ESCAPES)
 
 
-def _row(cells: Sequence[str]) -> str:
-    line = " & ".join(map(_escaped, cells)).lstrip()
+def _row(cells: Iterable[str]) -> str:
+    line = " & ".join(cells).lstrip()
     # The command that ends the row before would take these for its own option.
     guard = "{}" if line.startswith(("[", "*")) else ""
     return rf"{guard}{line} \\"

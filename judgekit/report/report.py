@@ -1,68 +1,113 @@
-"""One self-contained HTML file for a run, a calibration, a board or an audit."""
+"""One file for a run, a calibration, a board or an audit: a page, or tables for a paper."""
 
+import os
 from pathlib import Path
 
-from judgekit.calibration.certificate import CERTIFICATE_FILE, Certificate, load_certificate
-from judgekit.calibration.folder import open_calibration
+from judgekit.calibration.certificate import CERTIFICATE_FILE, Certificate
+from judgekit.calibration.folder import REPORT_FILE, open_calibration
 from judgekit.errors import InputError, listing
-from judgekit.fidelity.audit import AUDIT_FILE
-from judgekit.files import PathLike, atomic_writer
+from judgekit.fidelity.audit import AUDIT_FILE, Audit
+from judgekit.files import PathLike, atomic_writer, parse_json, read_bytes, read_text, validate
 from judgekit.leaderboard.board import BOARD_FILE
+from judgekit.leaderboard.results import Leaderboard
 from judgekit.leaderboard.standings import rank
-from judgekit.report.audit import audit_page
-from judgekit.report.board import board_page
-from judgekit.report.calibration import calibration_page
-from judgekit.report.run import run_page
+from judgekit.report.subjects import Subject, of_audit, of_board, of_certificate, of_run
 from judgekit.runs.folder import MANIFEST, is_run, open_run
+from judgekit.summary.backing import certificate_for
 
-REPORT_FILE = "report.html"
+PAGE_ENDINGS = (".html", ".htm")
+_WRITERS = dict.fromkeys(PAGE_ENDINGS, Subject.html) | {
+    ".tex": Subject.latex,
+    ".csv": Subject.csv,
+    ".md": Subject.markdown,
+}
 _MARKS = (BOARD_FILE, CERTIFICATE_FILE, MANIFEST, AUDIT_FILE)
+_OPENING = 40
+"""So many bytes at the start of a table's file are judgekit's own, whatever the figures."""
 
 
 def write_report(
-    path: PathLike,
+    path: PathLike | Certificate | Leaderboard | Audit,
     *,
     out: PathLike | None = None,
     certificate: Certificate | PathLike | None = None,
 ) -> Path:
-    """Write a page that works offline, and return its path. No judge is called.
+    """Write a page that works offline, or tables for a paper, and return the file's path.
 
     Args:
-        path: The folder of a run, a calibration, an audit or a board, or the board's YAML file.
-        out: The file to write, in place of `report.html` in that folder.
-        certificate: For a run: the certificate that stands behind its judges.
+        path: The folder of a run, a calibration, an audit or a board, the board's YAML file, or
+            what `score`, `compare`, `calibrate`, `rank` or an audit returned.
+        out: The file to write, whose ending names the format: `.html`, `.tex`, `.csv` or `.md`.
+            By default `report.html` in that folder or, where there is none, the current one.
+        certificate: For a run: the certificate that stands behind its judges, in place of the
+            one that the run keeps.
     """
-    source = Path(path)
-    if not source.exists():
-        raise InputError("there is no such file or folder.", file=source)
-    folder = source if source.is_dir() else source.parent
+    source = Path(path) if isinstance(path, str | os.PathLike) else path
+    folder = _folder(source) if isinstance(source, Path) else Path()
     target = folder / REPORT_FILE if out is None else Path(out)
-    if target.exists() and target.suffix.lower() not in (".html", ".htm"):
-        raise InputError("this exists, and is no report. Name a file ending in .html.", file=target)
-    page = _page(source, folder, certificate)
+    if (ending := target.suffix.lower()) not in _WRITERS:
+        raise InputError(
+            "its ending names no format of a report. Use .html for the page, or .tex, .csv or "
+            ".md for the tables.",
+            file=target,
+        )
+    if certificate is not None and not (isinstance(source, Path) and is_run(folder)):
+        raise InputError(
+            "a certificate is given only with a run, and this is none. A calibration and a "
+            "board have their own, so leave it out.",
+            file=source if isinstance(source, Path) else None,
+        )
+    subject = _opened(source, folder, certificate) if isinstance(source, Path) else _given(source)
+    text = _WRITERS[ending](subject)
+    if ending not in PAGE_ENDINGS:
+        _spare_others(target, text)
     with atomic_writer(target) as file:
-        file.write(page)
+        file.write(text)
     return target
 
 
-def _page(source: Path, folder: Path, certificate: Certificate | PathLike | None) -> str:
-    if certificate is not None:
-        if not is_run(folder):
-            raise InputError(
-                "a certificate is given only with a run, and this is none. A calibration and a "
-                "board have their own, so leave it out.",
-                file=source,
-            )
-        return run_page(open_run(folder), load_certificate(certificate))
+def _folder(source: Path) -> Path:
+    if not source.exists():
+        raise InputError("there is no such file or folder.", file=source)
+    return source if source.is_dir() else source.parent
+
+
+def _spare_others(target: Path, text: str) -> None:
+    """A paper, a README and a file of labels have the same endings as the tables."""
+    if target.is_file() and not text.encode(errors="replace").startswith(
+        read_bytes(target)[:_OPENING]
+    ):
+        raise InputError(
+            "this exists, and is no report of this kind. Name another file, or remove it.",
+            file=target,
+        )
+
+
+def _given(result: object) -> Subject:
+    if isinstance(result, Certificate):
+        return of_certificate(result)
+    if isinstance(result, Leaderboard):
+        return of_board(result)
+    if isinstance(result, Audit):
+        return of_audit(result)
+    raise InputError(
+        "A report is of a folder, a run, a certificate, a leaderboard or an audit, not of a "
+        f"{type(result).__name__}. For a summary's tables, give its run."
+    )
+
+
+def _opened(source: Path, folder: Path, certificate: Certificate | PathLike | None) -> Subject:
     marked = next((source / mark for mark in _MARKS if (source / mark).is_file()), source)
+    if certificate is not None or marked.name == MANIFEST:
+        run = open_run(folder)
+        return of_run(run, certificate_for(run, certificate))
     if marked.is_file() and marked.suffix in (".yaml", ".yml"):
-        return board_page(rank(marked))
+        return of_board(rank(marked))
     if marked.name == CERTIFICATE_FILE:
-        return calibration_page(open_calibration(folder))
-    if marked.name == MANIFEST:
-        return run_page(open_run(folder), None)
+        calibration = open_calibration(folder)
+        return of_certificate(calibration.certificate, calibration)
     if marked.name == AUDIT_FILE:
-        return audit_page(marked)
+        return of_audit(validate(Audit, parse_json(read_text(marked), file=marked), file=marked))
     within = sorted({found.parent for mark in _MARKS for found in source.glob(f"*/{mark}")})
     raise InputError(
         "this is no run, calibration or board, nor an audit. "

@@ -13,14 +13,15 @@ from judgekit.report.evidence import evidence_of
 from judgekit.report.explorer.section import explorer_section
 from judgekit.report.methods import calibration_methods, run_methods
 from judgekit.report.page import render_page
-from judgekit.report.paper import latex_table
+from judgekit.report.paper import as_latex
+from judgekit.report.run_tables import run_tables
 from judgekit.report.systems import run_chart, share_chart
-from judgekit.report.wording import counted, interval, joined, number, percent
+from judgekit.report.wording import counted, joined, number
 from judgekit.rubric import Metric
 from judgekit.runs.folder import Run
 from judgekit.summary.pairs import PairSummary, Tally
 from judgekit.summary.scores import LabelShare, Summary, SystemScore
-from judgekit.summary.summarize import summarize
+from judgekit.trajectory.doubts import doubts_about
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,21 +42,24 @@ class Kind(NamedTuple):
     figures: str
 
 
-def run_page(run: Run, certificate: Certificate | None) -> str:
-    summary = summarize(run, certificate=certificate)
+def run_page(run: Run, summary: Summary | PairSummary, certificate: Certificate | None) -> str:
     panels = list(_panels(run, summary))
     matching = certificate and _matching(certificate, run)
     kind = _kind(run)
     headline = _headline(panels, kind.answers, matching)
     methods = [run_methods(run, summary), _standing(panels, matching)]
     explorer = explorer_section([run])
+    tables = list(run_tables(run, summary, certificate))
+    doubts = doubts_about(run.trajectories())
     return render_page(
         "run.html",
         title=_title(summary, kind),
         kind=kind,
         pairwise=run.pairwise,
         summary=summary,
+        doubts=doubts,
         panels=panels,
+        differences=[table for table in tables if table.name == "differences"],
         headline=headline,
         certificate=certificate,
         terms=list(terms(certificate)) if certificate else [],
@@ -66,7 +70,7 @@ def run_page(run: Run, certificate: Certificate | None) -> str:
         scripts=[explorer.script],
         styles=[explorer.style],
         methods=" ".join(methods),
-        latex=_pair_latex(summary) if isinstance(summary, PairSummary) else _latex(summary),
+        latex=as_latex(tables, doubts),
     )
 
 
@@ -160,65 +164,3 @@ def _pair_chart(tally: Tally, summary: PairSummary) -> Markup:
         ),
     ]
     return interval_chart(rows, bounds=(0, 1), reference=0.5)
-
-
-def _latex(summary: Summary) -> str:
-    """A table of means, and another of shares."""
-    tables = []
-    if summary.scores or not summary.shares:
-        caption = "Mean scores over n trajectories, with 95% intervals."
-        tables.append(_system_table(summary.scores, ["Mean"], caption))
-    if summary.shares:
-        caption = (
-            "Each label's share of n trajectories, scenarios weighted equally, with 95% intervals."
-        )
-        tables.append(_system_table(summary.shares, ["Label", "Share"], caption))
-    return "\n".join(tables)
-
-
-def _system_table(scores: Sequence[SystemScore], figures: Sequence[str], caption: str) -> str:
-    rows = (
-        (
-            own.metric,
-            own.judge,
-            own.system,
-            str(own.trajectories),
-            *([own.label] if isinstance(own, LabelShare) else []),
-            interval(own.judge_score),
-            percent(own.failure_rate),
-            percent(own.not_applicable_rate),
-            "yes" if own.calibrated else "no",
-        )
-        for own in scores
-    )
-    headings = ("Metric", "Judge", "System", "n", *figures, "Failed", "N/A", "Calibrated")
-    return latex_table(headings, rows, caption)
-
-
-def _pair_latex(summary: PairSummary) -> str:
-    rows = (
-        (
-            own.metric,
-            own.judge,
-            *map(str, (own.wins_a, own.wins_b, own.ties, own.flips, own.failures)),
-            interval(own.win_share),
-            "yes" if own.calibrated else "no",
-        )
-        for own in summary.results
-    )
-    headings = (
-        "Metric",
-        "Judge",
-        "Won",
-        "Lost",
-        "Tied",
-        "Flipped",
-        "Failed",
-        "Share",
-        "Calibrated",
-    )
-    caption = (
-        f"The share of wins of {summary.a.system} against {summary.b.system} over both orders, "
-        "with 95% intervals."
-    )
-    return latex_table(headings, rows, caption)

@@ -25,6 +25,12 @@ def interval(estimate: Estimate | None) -> str:
     return f"{number(estimate.value)} [{number(estimate.low)}, {number(estimate.high)}]"
 
 
+def readable(name: str) -> str:
+    """A metric's or a label's name as a heading."""
+    words = name.replace("_", " ").strip() or name
+    return words[0].upper() + words[1:]
+
+
 def counted(count: int, noun: str) -> str:
     plural = f"{noun[:-1]}ies" if noun.endswith("y") else f"{noun}s"
     return f"{count:,} {noun if count == 1 else plural}"

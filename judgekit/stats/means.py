@@ -1,7 +1,7 @@
 """Mean scores: episodes are averaged within a scenario, then scenarios are averaged."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +12,12 @@ from judgekit.stats.jackknife import Claim, Jackknifed, Units
 
 FEW_SCENARIOS = 10
 """Below this, the claim about these scenarios only is offered too."""
+
+
+def claim_for(scenarios: Sequence[Hashable]) -> Claim:
+    """From each episode's scenario: few scenarios with reruns speak for themselves only."""
+    few = len(set(scenarios)) < min(FEW_SCENARIOS, len(scenarios))
+    return "these_scenarios" if few else "new_scenarios"
 
 
 def scenario_mean(

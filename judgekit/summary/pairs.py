@@ -7,6 +7,7 @@ from typing import Any
 
 from judgekit.calibration.certificate import Certificate
 from judgekit.calibration.judge_score import JudgeScore, judge_score
+from judgekit.calibration.scored import scenarios_in
 from judgekit.files import StrictModel, Versioned
 from judgekit.ratings.preference import TIE, Preference
 from judgekit.ratings.row import Rating, Status
@@ -85,7 +86,7 @@ def summarize_pairs(run: Run, certificate: Certificate | None = None) -> PairSum
     results, notes = [], list(misquotations(quotations))
     for (judge, metric), own in groups.items():
         standing = certificate and certificate.standing(
-            run.fingerprint(judge, metric), metric, judge, {row.scenario for row in own}
+            run.fingerprint(judge, metric), metric, judge, scenarios_in([run])
         )
         if standing:
             notes.append(f"{judge} on {metric}: {standing.note}.")

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from judgekit.stats.estimate import Estimate
 from judgekit.stats.jackknife import Claim
+from judgekit.summary.differences import Difference, p_value_text
 from judgekit.summary.pairs import PairSummary, Tally
 from judgekit.summary.scores import LabelShare, Summary, SystemScore
 from judgekit.terminal import print_causes, print_table, say
@@ -16,13 +17,18 @@ _HEADINGS = ("Metric", "System", "Mean [95%]", "Over", "Failed", "N/A", "Trust")
 _SHARE_HEADINGS = ("Label", "System", "Share [95%]", *_HEADINGS[3:])
 _COUNTS = ("A", "B", "Tie", "Flip", "Failed", "N/A")
 _PAIR_HEADINGS = ("Metric", *_COUNTS, "A's share [95%]", "Over", "First slot", "Trust")
+_GAP_HEADINGS = ("Metric", "A", "B", "A less B [95%]", "p", "Over")
+_MOST_DIFFERENCES = 40
 
 
 def print_scores(summary: Summary) -> None:
     _print_by_judge(_HEADINGS, summary.scores, _score_row)
     _print_by_judge(_SHARE_HEADINGS, summary.shares, _score_row)
+    _print_differences(summary.differences)
     scores = (*summary.scores, *summary.shares)
-    _print_interval_notes("episodes", [(score.claim, score.judge_score) for score in scores])
+    figures = [(score.claim, score.judge_score) for score in scores]
+    gaps = [(gap.claim, gap.difference) for gap in summary.differences]
+    _print_interval_notes("episodes", figures + gaps)
     if any(score.filled_means for score in scores):
         say("A mean is withheld above 5% failures; its range counts them as lowest and highest.")
     _print_remarks(summary)
@@ -40,13 +46,53 @@ def print_pairs(summary: PairSummary) -> None:
     _print_remarks(summary)
 
 
+def _print_differences(differences: Sequence[Difference]) -> None:
+    found = [gap for gap in differences if gap.difference.value is not None]
+    if len(found) > _MOST_DIFFERENCES:
+        say(f"{len(found)} differences between systems: see --json, or `judgekit report`.")
+    elif found:
+        for judge, own in groupby(found, key=lambda gap: gap.judge):
+            say(f"Differences on shared scenarios, by {judge}", style="bold")
+            print_table(_GAP_HEADINGS, map(_difference_row, own))
+        if any(gap.adjusted_p_value is not None for gap in found):
+            say("Intervals (Bonferroni) and p (Holm) are corrected for all the rows of a metric.")
+    missing = (gap.difference.reason for gap in differences if gap.difference.value is None)
+    for reason in dict.fromkeys(missing):
+        say(f"No difference is given where {reason}.")
+
+
+def _difference_row(gap: Difference) -> tuple[str, ...]:
+    scenarios = f"{gap.scenarios} scenario{'s' * (gap.scenarios != 1)}"
+    return (
+        f"{gap.metric}: {gap.label}" if gap.label else gap.metric,
+        gap.system_a,
+        gap.system_b,
+        _mean(gap.difference, None),
+        p_value_text(gap.adjusted_p_value) or "-",
+        f"episodes of {scenarios}" if gap.claim == "these_scenarios" else scenarios,
+    )
+
+
 def _print_by_judge(
     headings: Sequence[str], lines: Sequence[_Line], cells: Callable[[_Line], Sequence[str]]
 ) -> None:
     for judge, own in groupby(lines, key=lambda line: line.judge):
         say(f"Judge: {judge}", style="bold")
-        rows = ((*cells(one), "trusted" if one.calibrated else "uncalibrated") for one in own)
-        print_table(headings, rows)
+        all_lines = list(own)
+        shown = {one.metric for one in all_lines if _applies(one)}
+        rows = [
+            (*cells(one), "trusted" if one.calibrated else "uncalibrated")
+            for one in all_lines
+            if one.metric in shown
+        ]
+        if rows:
+            print_table(headings, rows)
+        if idle := dict.fromkeys(one.metric for one in all_lines if one.metric not in shown):
+            say(f"Wholly not applicable: {', '.join(idle)}.")
+
+
+def _applies(line: SystemScore | Tally) -> bool:
+    return isinstance(line, Tally) or line.not_applicable_rate < 1
 
 
 def _print_interval_notes(units: str, figures: Sequence[tuple[Claim, Estimate]]) -> None:

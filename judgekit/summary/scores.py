@@ -1,21 +1,24 @@
 """A run's means, each with its interval, its failures and the certificate behind it, if any."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from pydantic import Field
 
+from judgekit.calibration.calls import grouped
 from judgekit.calibration.certificate import Certificate, Standing
 from judgekit.calibration.judge_score import JudgeScore, judge_score
 from judgekit.calibration.policy import Thresholds
+from judgekit.calibration.scored import scenarios_in
 from judgekit.files import Versioned
 from judgekit.ratings.mark import Mark
 from judgekit.ratings.row import Rating
-from judgekit.rubric import Scale
+from judgekit.rubric import Metric, Scale
 from judgekit.runs.folder import RATINGS, Run
 from judgekit.runs.log import whole_rows
 from judgekit.stats.estimate import flat_row
+from judgekit.summary.differences import MOST_SYSTEMS, Difference, differences
 from judgekit.summary.remarks import causes, misquotations
 from judgekit.terminal import Printable
 
@@ -42,6 +45,8 @@ class Summary(Printable, Versioned):
     scores: tuple[SystemScore, ...]
     shares: tuple[LabelShare, ...] = Field(default=(), exclude_if=lambda shares: not shares)
     """For categorical metrics, which have no mean."""
+    differences: tuple[Difference, ...] = Field(default=(), exclude_if=lambda found: not found)
+    """For each pair of systems that have scores."""
     notes: tuple[str, ...]
     """What a reader must know before comparing or quoting the means."""
     judgments: int
@@ -64,6 +69,10 @@ class Summary(Printable, Versioned):
             for score in (*self.scores, *self.shares)
         ]
 
+    def difference_rows(self) -> list[dict[str, Any]]:
+        """One for each of `differences`."""
+        return [flat_row(**dict(difference)) for difference in self.differences]
+
     def show(self) -> None:
         from judgekit.summary.printing import print_scores
 
@@ -78,30 +87,29 @@ def summarize_scores(run: Run, certificate: Certificate | None = None) -> Summar
 
     scores: list[SystemScore] = []
     shares: list[LabelShare] = []
+    gaps: list[Difference] = []
     quotations = ((r.rater, verified) for r in ratings for verified in r.verified)
     notes = [*_comparability_notes(ratings), *misquotations(quotations), *_window_notes(ratings)]
     for (judge, metric), rows in groups.items():
         trusted = False
         if certificate is not None:
-            scenarios = {rating.scenario for rating in rows}
             standing = certificate.standing(
-                run.fingerprint(judge, metric), metric, judge, scenarios
+                run.fingerprint(judge, metric), metric, judge, scenarios_in([run])
             )
             trusted = standing.trusted
-            notes.append(f"{judge} on {metric}: {standing.note}.{_length_warning(rows, standing)}")
-        for system in sorted({str(rating.system) for rating in rows}):
-            own = [rating for rating in rows if rating.system == system]
-            asked = run.rubric.metric(metric)
-            whose = {"judge": judge, "system": system, "metric": metric, "calibrated": trusted}
-            shares += (
-                LabelShare(**dict(label_share(own, one)) | whose, label=one) for one in asked.labels
-            )
-            if not asked.labels:
-                scores.append(SystemScore(**dict(judge_score(own, asked.scale)) | whose))
+            notes += [f"{judge} on {metric}: {standing.note}.", *_length_notes(rows, standing)]
+        asked = run.rubric.metric(metric)
+        systems = dict(sorted(grouped(rows, lambda mark: str(mark.system)).items()))
+        figures = list(_figures(systems, asked, judge, trusted))
+        scores += (own for own in figures if not isinstance(own, LabelShare))
+        shares += (own for own in figures if isinstance(own, LabelShare))
+        if 1 < len(systems) <= MOST_SYSTEMS:
+            gaps += _differences(systems, asked, figures)
 
     return Summary(
         scores=tuple(scores),
         shares=tuple(shares),
+        differences=tuple(gaps),
         notes=tuple(notes),
         judgments=len(ratings),
         windowed=sum(rating.windowed for rating in ratings),
@@ -110,12 +118,43 @@ def summarize_scores(run: Run, certificate: Certificate | None = None) -> Summar
     )
 
 
+def _figures(
+    systems: Mapping[str, Sequence[Mark]], metric: Metric, judge: str, trusted: bool
+) -> Iterator[SystemScore]:
+    for system, own in systems.items():
+        whose = {"judge": judge, "system": system, "metric": metric.name, "calibrated": trusted}
+        for label in metric.labels:
+            yield LabelShare(**dict(label_share(own, label)) | whose, label=label)
+        if not metric.labels:
+            yield SystemScore(**dict(judge_score(own, metric.scale)) | whose)
+
+
+def _differences(
+    systems: Mapping[str, Sequence[Mark]], metric: Metric, figures: Sequence[SystemScore]
+) -> Iterator[Difference]:
+    by_label: dict[str | None, Mapping[str, Sequence[Mark]]] = {
+        label: {system: _hits(own, label) for system, own in systems.items()}
+        for label in metric.labels
+    }
+    return differences(
+        by_label or {None: systems},
+        _SHARE if metric.labels else metric.scale,
+        withheld={own.system for own in figures if own.filled_means},
+        judge=figures[0].judge,
+        metric=metric.name,
+        calibrated=figures[0].calibrated,
+    )
+
+
 def label_share(
     marks: Sequence[Mark], label: str, max_failure_rate: float = Thresholds().max_failure_rate
 ) -> JudgeScore:
     """The mean of a score that is 1 for this label and 0 for the others."""
-    hits = [m._replace(score=float(m.label == label)) if m.label else m for m in marks]
-    return judge_score(hits, _SHARE, max_failure_rate)
+    return judge_score(_hits(marks, label), _SHARE, max_failure_rate)
+
+
+def _hits(marks: Sequence[Mark], label: str) -> list[Mark]:
+    return [m._replace(score=float(m.label == label)) if m.label else m for m in marks]
 
 
 def _marks(run: Run) -> list[Mark]:
@@ -124,16 +163,18 @@ def _marks(run: Run) -> list[Mark]:
     return list({mark.key: mark for mark in marks}.values())
 
 
-def _length_warning(ratings: Sequence[Mark], standing: Standing) -> str:
+def _length_notes(ratings: Sequence[Mark], standing: Standing) -> Iterator[str]:
     if not standing.trusted or standing.length_range is None:
-        return ""
+        return
     shortest, longest = standing.length_range
     outside = {
         (rating.system, rating.trajectory)
         for rating in ratings
         if rating.length is not None and not shortest <= rating.length <= longest
     }
-    return f" Outside the calibrated range of length: {len(outside)}." if outside else ""
+    if outside:
+        whose = f"{ratings[0].rater} on {ratings[0].metric}"
+        yield f"Trajectories outside the calibrated range of length: {len(outside)} ({whose})."
 
 
 def _window_notes(ratings: Sequence[Mark]) -> Iterator[str]:
@@ -152,6 +193,8 @@ def _comparability_notes(ratings: Sequence[Mark]) -> Iterator[str]:
         scenarios[rating.system].add(rating.scenario)
     if len(scenarios) < 2:
         return
+    if len(scenarios) > MOST_SYSTEMS:
+        yield f"Differences between systems are given for up to {MOST_SYSTEMS} systems."
     if any(None in found for found in scenarios.values()):
         yield (
             "Trajectories without a scenario count as scenarios of their own, so the systems "

@@ -80,7 +80,7 @@ def test_a_run_shows_each_systems_shares_and_their_trust(tmp_path, page):
     assert page.locator("#scores .whisker").count() == len(shares)
     assert "idle: 40 trajectories in 40 scenarios · 0% failed" in page.inner_text("#scores")
     assert "is better" not in page.inner_text("#scores")
-    assert "& busy & 40 & work & 0.75 [" in page.inner_text(".latex")
+    assert "busy & 0.75 & 0.12 & 0.12 & 0.00" in page.inner_text(".latex")
     methods = page.inner_text(".methods")
     assert "of 2 systems on activity (the categories work, rest, play and travel)" in methods
     assert "Each share rests on 40 trajectories in 40 scenarios" in methods
@@ -184,17 +184,18 @@ def test_a_mixed_rubric_keeps_each_kind_of_figure_apart(tmp_path, page):
     ]
     scaled, nominal = page.inner_text(".latex").split("\n\n")
     assert "Judge's r" in scaled
-    assert "activity" not in scaled
-    assert "Judge's kappa" in nominal
-    assert "quality" not in nominal
+    assert "activity" not in scaled.lower()
+    assert r"Judge's $\kappa$" in nominal
+    assert "quality" not in nominal.lower()
     methods = page.inner_text(".methods")
     assert "requires Pearson's correlation" in methods
     assert "On a categorical metric, Cohen's kappa and Krippendorff's nominal alpha" in methods
 
     visit(page, write_report(tmp_path / "run"))
     assert page.locator("#scores .intervals").count() == 2
-    means, shares = page.inner_text(".latex").split("\n\n")
-    assert (means.count("quality &"), shares.count("activity &")) == (2, 8)
+    means, _, shares, _ = page.inner_text(".latex").split("\n\n")
+    assert "System & Quality" in means
+    assert "System & Work & Rest & Play & Travel" in shares
 
 
 def test_a_certificate_alone_still_has_its_confusions(tmp_path, page):

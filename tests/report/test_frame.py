@@ -2,9 +2,13 @@ import pytest
 
 from judgekit.report.charts import Axis, agreement_plot
 from judgekit.report.page import render_page
-from judgekit.report.paper import latex_table
+from judgekit.report.paper import PaperTable, as_latex
 from judgekit.report.wording import percent, ranged
 from tests.support.browser import browser  # noqa: F401
+
+
+def latex_table(headings, rows, caption):
+    return as_latex([PaperTable(name="t", headings=headings, rows=rows, caption=caption)])
 
 
 def test_latex_keeps_text_as_text():

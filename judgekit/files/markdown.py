@@ -1,0 +1,21 @@
+"""Markdown in which users' text stays text."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+# An underscore inside a word is no markup. The last three would start a link on their own.
+_MARKUP = re.compile(r"[\\`*\[\]<>|&~$#!@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+_LIST_MARK = re.compile(r"^(\d*)([-+.)])(?=[\s-]|$)")
+
+
+def plain(text: str) -> str:
+    """On one line, with nothing that Markdown would read as markup."""
+    line = " ".join("".join(sign if sign.isprintable() else " " for sign in text).split())
+    return _LIST_MARK.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", line))
+
+
+def grid(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    heading, *body = ([*map(plain, cells)] for cells in (headings, *rows))
+    return "\n".join(
+        f"| {' | '.join(cells)} |" for cells in (heading, ["---"] * len(heading), *body)
+    )
