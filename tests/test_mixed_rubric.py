@@ -70,8 +70,14 @@ def mixed(tmp_path):
     return Study(tmp_path, MIXED)
 
 
+def fitted(study):
+    """Without the note on the table, which names every metric that was read."""
+    fit = fit_recalibration(study.run, human=study.people, out=study.folder / "fit.json")
+    return fit.model_copy(update={"notes": [n for n in fit.notes if "people.csv" not in n]})
+
+
 USES = {
-    "recalibrate": lambda s: fit_recalibration(s.run, human=s.people, out=s.folder / "fit.json"),
+    "recalibrate": fitted,
     "escalate": lambda s: escalate(s.run, human=s.people, out=s.folder / "escalated").thresholds,
     "plan a gap": lambda s: plan(gap=0.5, pilot=s.run),
     "plan labels": lambda s: plan(certificate=s.certificate, raters=2),

@@ -1,12 +1,10 @@
 """`calibrate`: a judge's scores and people's labels in, a certificate out."""
 
-import os
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import get_args
 
-from judgekit.calibration.assess import Dossier, assess
+from judgekit.calibration.assess import Dossier, assess, label_checks
 from judgekit.calibration.calls import agreement, grouped, item_of, pooled, raters
 from judgekit.calibration.categorical import numbered
 from judgekit.calibration.certificate import Agreement, Certificate, Result
@@ -24,12 +22,17 @@ from judgekit.calibration.policy import DEFAULT_POLICY, Policy, load_policy
 from judgekit.calibration.probing.options import DEFAULT_PROBE_SIZE, Probing
 from judgekit.calibration.probing.probe_runs import Probed, probe_runs
 from judgekit.calibration.provenance import count_attempts, fingerprints, provenance
+from judgekit.calibration.reading import Reading
 from judgekit.calibration.scored import scored_in
+from judgekit.calibration.verdict import Check
 from judgekit.errors import InputError, listing, warn
 from judgekit.files import PathLike
+from judgekit.importers.columns import Columns
 from judgekit.judges.cache import Cache
 from judgekit.judges.load import JudgeSpec
-from judgekit.rubric import Rubric, Scale, load_rubric
+from judgekit.ratings.frames import Tables, as_tables
+from judgekit.ratings.scales import StatedScale, as_scale
+from judgekit.rubric import Rubric, load_rubric
 from judgekit.runs.folder import is_run
 from judgekit.runs.forecast import end_dry_run, is_dry_run
 from judgekit.runs.paying import budgeted
@@ -39,17 +42,21 @@ from judgekit.stats.jackknife import Claim
 
 
 def calibrate(
-    scores: PathLike | Iterable[PathLike],
+    scores: Tables,
     *,
-    human: PathLike | Iterable[PathLike] | None = None,
+    human: Tables | None = None,
     out: PathLike,
     rubric: Rubric | PathLike | None = None,
-    scale: Scale | tuple[int, int] | str | None = None,
+    scale: StatedScale | None = None,
+    judge_scale: StatedScale | None = None,
+    metrics: Sequence[str] = (),
+    columns: Columns | None = None,
+    human_columns: Columns | None = None,
     policy: Policy | PathLike = DEFAULT_POLICY,
     claim: Claim | None = None,
     judge: JudgeSpec | Sequence[JudgeSpec] | None = None,
     probes: Iterable[Probe] = (),
-    probe_size: int = DEFAULT_PROBE_SIZE,
+    probe_size: int | None = None,
     concurrency: int = DEFAULT_CONCURRENCY,
     api_base: str | None = None,
     budget: float | None = None,
@@ -61,24 +68,30 @@ def calibrate(
     A run's judge is called again for the policy's probes and controls. The same call resumes.
 
     Args:
-        scores: Runs, or ratings tables from anywhere.
+        scores: Runs, or ratings tables from anywhere: files, data frames or lists of records.
         human: Tables of labels or filled sheets. Without any, the runs' own labels.
         out: The folder for the certificate, the rows behind it and the probes' ratings.
         rubric: Gives the tables' metrics and scales. A run has its own.
         scale: One scale for all the tables' metrics, such as `(1, 7)` or `"1:7"`.
+        judge_scale: The scale of the tables' judge, if not people's. `(5, 1)` is a reversed one.
+        metrics: The names of the metrics to read. By default, all that both sides have.
+        columns: For the tables of scores, the column of each field, as in `{"trajectory": "Chat"}`.
+        human_columns: The same for the tables of labels.
         policy: A built-in name, a file or a `Policy`.
         claim: `new_scenarios` or `these_scenarios`, in place of the policy's own.
         judge: Those of the runs' judges that are your own objects. The others are rebuilt.
         probes: Your own. One that the policy does not name has a veto.
-        probe_size: How many edits to try for each probe. 0 makes no call.
+        probe_size: How many edits to try for each probe. 0 makes no call. By default 200, and none
+            for a judge that the labels already reject, or where one scenario rules out a verdict.
         concurrency: How many calls to have in flight.
         api_base: The address of the judge's server, with any secret that the run did not store.
         budget: The most US dollars that this call may spend. Then it raises `BudgetError`.
-        announce: Given a sentence with the number of calls, before the first one.
+        announce: Told, before the first call, their number and whatever rules out trust.
         progress: Called with the number of calls done and their total.
     """
     probing = Probing(
-        size=probe_size,
+        size=DEFAULT_PROBE_SIZE if probe_size is None else probe_size,
+        always=probe_size is not None,
         probes=list(probes) if isinstance(probes, Iterable) else [probes],
         judges={j.name: j for j in load_judges(judge, api_base=api_base)} if judge else {},
         api_base=api_base,
@@ -87,9 +100,12 @@ def calibrate(
         progress=progress,
     )
     keep_newer_calibration(Path(out))
-    terms, tables = _terms(policy, claim, probing), as_paths(scores)
-    labels = gather_labels(tables, None if human is None else as_paths(human))
+    terms, tables = _terms(policy, claim, probing), as_tables(scores, "judge")
+    labels = gather_labels(tables, None if human is None else as_tables(human, "human"))
+    reading = Reading.of(metrics, judge_scale, columns, human_columns)
     if pairs.is_pairwise(tables, labels):
+        if reading.flags:
+            raise InputError(f"These are pairs, so leave out {listing(reading.flags)}.")
         if probing.probes:
             raise InputError("Probes need a run of `score`, and these are pairs. Leave them out.")
         for flag, given in (("--rubric", rubric), ("--scale", scale)):
@@ -105,6 +121,7 @@ def calibrate(
         labels,
         rubric=None if rubric is None else load_rubric(rubric),
         scale=None if scale is None else as_scale(scale),
+        reading=reading,
     )
     with budgeted(budget):
         return certify(inputs, terms, probing, Path(out))
@@ -122,25 +139,30 @@ def certify(inputs: Inputs, policy: Policy, probing: Probing, out: Path) -> Cert
             f"Every score for {listing(inputs.scales)} is not_applicable, so there is nothing to "
             "calibrate. Label a metric that the judge scores."
         )
-    probed = probe_runs(comparisons, scored, policy, probing, out)
-    attempts = count_attempts(comparisons, Cache())
 
-    def result(comparison: Comparison, probed: Probed) -> Result:
+    def dossier(comparison: Comparison) -> Dossier:
         run = scored.get(comparison.key)
-        dossier = Dossier(
+        return Dossier(
             fingerprint=known.get(comparison.key),
-            attempts=attempts[comparison.metric],
+            scenarios=[one.scenario for one in run.trajectories.values()] if run else (),
             skipped=skipped(comparison, run, joined.unmatched),
             kinship=kinship(comparison, run, probing.judges.get(comparison.judge.name)),
-            probed=probed,
         )
-        return assess(comparison, policy, dossier)
 
+    def labelled(comparison: Comparison) -> dict[str, Check]:
+        return label_checks(policy.claim, comparison, policy, dossiers[comparison.key])
+
+    def result(one: Comparison, probed: Probed) -> Result:
+        return assess(one, policy, dossiers[one.key], probed, attempts[one.metric])
+
+    dossiers = {comparison.key: dossier(comparison) for comparison in comparisons}
+    probed = probe_runs(comparisons, scored, labelled, policy, probing, out)
+    attempts = count_attempts(comparisons, Cache())
     certificate = Certificate(
         results=tuple(map(result, comparisons, probed)),
         agreement=tuple(_agreements(comparisons, policy.claim)),
         provenance=provenance(comparisons, inputs.runs, policy),
-        notes=(*joined.notes, *_notes(everything)),
+        notes=(*joined.notes, *_notes(everything), *inputs.notes),
     )
     runs = [run.path for run in inputs.runs]
     save_calibration(out, certificate, runs=runs, scores=joined.scores, labels=joined.labels)
@@ -154,22 +176,6 @@ def _terms(policy: Policy | PathLike, claim: Claim | None, probing: Probing) -> 
         raise InputError(f"The claim must be 'new_scenarios' or 'these_scenarios', not {claim!r}.")
     unnamed = [name for name in own if name not in terms.require + terms.veto]
     return terms.model_copy(update={"claim": claim or terms.claim, "veto": (*terms.veto, *unnamed)})
-
-
-def as_paths(paths: PathLike | Iterable[PathLike]) -> list[PathLike]:
-    return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
-
-
-def as_scale(scale: Scale | tuple[int, int] | str) -> Scale:
-    if isinstance(scale, Scale):
-        return scale
-    text = scale if isinstance(scale, str) else ":".join(map(str, scale))
-    ends = re.fullmatch(r"\s*(-?\d{1,9})\s*:\s*(-?\d{1,9})\s*", text)
-    if not ends or int(ends[1]) >= int(ends[2]):
-        raise InputError(
-            f"The scale {text!r} is not MIN:MAX. Give two whole numbers, lower first, as in 1:5."
-        )
-    return Scale(min=int(ends[1]), max=int(ends[2]))
 
 
 def _comparisons(joined: Joined, inputs: Inputs) -> Iterator[Comparison]:

@@ -25,6 +25,11 @@ class Joined:
 def join(scores: list[Rating], labels: list[Rating], categorical: Collection[str] = ()) -> Joined:
     edited = sum(row.variant is not None for row in scores + labels)
     scores, labels = ([row for row in side if row.variant is None] for side in (scores, labels))
+    if edited and not (scores and labels):
+        raise InputError(
+            f"All the {'labels' if scores else 'scores'} have a variant, which marks an edited "
+            "trajectory, so none is left. Give those of the trajectories as they were."
+        )
     rows = _with_scenarios(_with_systems(scores + labels))
     scores, labels = rows[: len(scores)], rows[len(scores) :]
     _refuse_unusable(scores, categorical)

@@ -7,6 +7,7 @@ from pathlib import Path
 from judgekit.calibration.sheets import Label, open_sheet, read_sheet
 from judgekit.errors import InputError, listing
 from judgekit.files import PathLike
+from judgekit.ratings.frames import InMemory
 from judgekit.ratings.preference import Preference
 from judgekit.ratings.row import Rating
 from judgekit.runs.folder import Run, is_run, read_manifest
@@ -39,7 +40,8 @@ def gather_labels(scores: Sequence[PathLike], human: Labels | Sequence[PathLike]
     if not found and not tables:
         raise InputError(
             f"There are no labels for {listing(folders or map(Path, scores))}. Collect some with "
-            "`judgekit label RUN --rater NAME`, or give a table or a filled sheet with --human."
+            f"`judgekit label {next((run.path for run in sources), 'RUN')} --rater NAME`, "
+            "or give a table or a filled sheet with --human."
         )
     for run in scored + sources:
         _refuse_stale(run, [label for source, label in found if source is run])
@@ -53,11 +55,12 @@ def gather_labels(scores: Sequence[PathLike], human: Labels | Sequence[PathLike]
 def _check_paths(scores: Sequence[PathLike], human: Sequence[PathLike] | None) -> None:
     if not scores or (human is not None and not human):
         raise InputError("A calibration needs a judge's scores and at least one file of labels.")
-    if missing := [path for path in scores if human is None and not Path(path).exists()]:
+    files = [path for path in scores if not isinstance(path, InMemory)]
+    if missing := [path for path in files if human is None and not Path(path).exists()]:
         raise InputError("there is no such run or table.", file=missing[0])
-    judged = {Path(path).resolve() for path in scores}
+    judged = list(map(_identity, scores))
     for path in human or ():
-        if Path(path).resolve() in judged:
+        if _identity(path) in judged:
             raise InputError(
                 "this is given both as the judge's scores and as the labels, and a judge cannot "
                 "vouch for itself. Put people's ratings in a file of their own.",
@@ -66,6 +69,10 @@ def _check_paths(scores: Sequence[PathLike], human: Sequence[PathLike] | None) -
         if _is_label_folder(folder := Path(path).parent) and Path(path).suffix == ".jsonl":
             problem = f"a rater's file also holds what they undid. Give --human {folder} instead."
             raise InputError(problem, file=path)
+
+
+def _identity(path: PathLike) -> object:
+    return path.table.rows if isinstance(path, InMemory) else Path(path).resolve()
 
 
 def _runs(paths: Iterable[PathLike]) -> list[Run]:

@@ -8,8 +8,8 @@ from typing import TypeVar, cast
 
 from judgekit.errors import JudgekitWarning, warn
 from judgekit.files import PathLike, Versioned, digest, parse_json, read_text, validate, write_json
-from judgekit.files.tables.load import load_tables
 from judgekit.files.tables.table import Row, Table, plain_name
+from judgekit.ratings.frames import tables_in
 from judgekit.ratings.preference import TIE, Preference
 from judgekit.ratings.row import Rating
 from judgekit.rubric import Categories, Metric
@@ -76,7 +76,7 @@ def open_sheet(path: PathLike) -> Table | None:
     """The questions in a file, or None if it is some other table."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", JudgekitWarning)  # Another table's own reader warns.
-        tables = load_tables(path, is_header=lambda cells: CODE in cells)
+        tables = tables_in(path, is_header=lambda cells: CODE in cells)
     return next((table for table in tables if CODE in table.header), None)
 
 

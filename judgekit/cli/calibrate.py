@@ -1,5 +1,8 @@
 """`judgekit calibrate`."""
 
+import shlex
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,7 +12,11 @@ from judgekit.cli.options import (
     ApiBase,
     Concurrency,
     Human,
+    HumanColumns,
+    JudgeScale,
+    Metrics,
     PolicyName,
+    ScoreColumns,
     Scores,
     TablesRubric,
     TablesScale,
@@ -21,11 +28,16 @@ _EXITS = {"rejected": Exit.REJECTED, "insufficient_evidence": Exit.INSUFFICIENT_
 
 
 def calibrate(
+    context: typer.Context,
     scores: Scores,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the certificate.")],
     human: Human = None,
     rubric: TablesRubric = None,
     scale: TablesScale = None,
+    judge_scale: JudgeScale = None,
+    metric: Metrics = None,
+    columns: ScoreColumns = None,
+    human_columns: HumanColumns = None,
     policy: PolicyName = "default",
     claim: Annotated[
         Any,
@@ -37,8 +49,13 @@ def calibrate(
         ),
     ] = None,
     probe_size: Annotated[
-        int, typer.Option(metavar="N", help="Edits to try for each probe. 0 makes no call.")
-    ] = 200,
+        int | None,
+        typer.Option(
+            metavar="N",
+            help="Edits to try for each probe. 0 makes no call. If not given: 200, or none where "
+            "they cannot settle the verdict.",
+        ),
+    ] = None,
     concurrency: Concurrency = 16,
     api_base: ApiBase = None,
     as_json: AsJson = False,
@@ -49,6 +66,7 @@ def calibrate(
     """
     from judgekit.calibration import calibrate as calibration
     from judgekit.calibration.certificate import CERTIFICATE_FILE
+    from judgekit.calibration.printing import print_certificate
 
     with progress_bar("Calibrating") as progress:
         certificate = calibration.calibrate(
@@ -57,6 +75,10 @@ def calibrate(
             out=out,
             rubric=rubric,
             scale=scale,
+            judge_scale=judge_scale,
+            metrics=metric or (),
+            columns=columns,
+            human_columns=human_columns,
             policy=policy,
             claim=claim,
             probe_size=probe_size,
@@ -70,9 +92,21 @@ def calibrate(
         for note in certificate.notes:
             say(f"Note: {note}", stderr=True)
     else:
-        certificate.show()
-        say(f"\nCertificate: {out / CERTIFICATE_FILE}")
+        print_certificate(certificate, partial(_command, context))
+        say(f"\nCertificate: {out / CERTIFICATE_FILE}", wrap=False)
+        say(f"All the evidence, with examples: judgekit report {shlex.quote(str(out))}", wrap=False)
     raise typer.Exit(_EXITS.get(certificate.verdict, Exit.DONE))
+
+
+def _command(context: typer.Context, changed: Mapping[str, str]) -> str:
+    """The command that was run, with some flags changed. An address may hold a secret."""
+    words = ["judgekit", "calibrate", *map(str, context.params["scores"])]
+    for parameter in context.command.params:
+        flag, value = parameter.opts[0], context.params[str(parameter.name)]
+        if flag.startswith("--") and flag not in changed and value not in (None, parameter.default):
+            for each in value if isinstance(value, list | tuple) else [value]:
+                words += flag, "URL" if flag == "--api-base" else str(each)
+    return shlex.join([*words, *(word for pair in changed.items() for word in pair)])
 
 
 def announce(sentence: str) -> None:

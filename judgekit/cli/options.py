@@ -11,7 +11,9 @@ Judges = Annotated[
         metavar="J", help="A litellm model, local/<model>, rules or a YAML file. Repeatable."
     ),
 ]
-RunFolder = Annotated[Path, typer.Option(metavar="RUN", help="The run folder.")]
+RunFolder = Annotated[
+    Path | None, typer.Option(metavar="RUN", help="The run folder. Only --dry-run needs none.")
+]
 RubricName = Annotated[str, typer.Option(metavar="R", help="A built-in rubric or a file.")]
 Metrics = Annotated[
     list[str] | None, typer.Option(metavar="M", help="Only this metric. Repeatable.")
@@ -45,8 +47,26 @@ TablesRubric = Annotated[
 TablesScale = Annotated[
     str | None, typer.Option(metavar="MIN:MAX", help="One scale for all the tables' metrics.")
 ]
+JudgeScale = Annotated[
+    str | None,
+    typer.Option(
+        metavar="MIN:MAX", help="The scale of a table's judge, if not people's. 5:1 is reversed."
+    ),
+]
+ScoreColumns = Annotated[
+    str | None,
+    typer.Option(metavar="MAPPING", help="The scores' columns, as in trajectory=Chat,rater=LLM."),
+]
+HumanColumns = Annotated[
+    str | None,
+    typer.Option(
+        metavar="MAPPING",
+        help="The labels' columns, likewise. rater=@columns reads a column for each rater, and "
+        "rater=@sheet a sheet.",
+    ),
+]
 PolicyName = Annotated[
-    str, typer.Option(metavar="P", help="default, strict, recorded or a YAML file.")
+    str, typer.Option(metavar="P", help="default, strict, recorded, demo or a YAML file.")
 ]
 Seed = Annotated[int, typer.Option(metavar="N", help="Decides all that is random.")]
 AuditFolder = Annotated[

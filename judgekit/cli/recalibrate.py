@@ -6,7 +6,16 @@ from typing import Annotated, Any
 
 import typer
 
-from judgekit.cli.options import Human, Scores, TablesRubric, TablesScale
+from judgekit.cli.options import (
+    Human,
+    HumanColumns,
+    JudgeScale,
+    Metrics,
+    ScoreColumns,
+    Scores,
+    TablesRubric,
+    TablesScale,
+)
 from judgekit.cli.shared import AsJson, Exit, print_json
 from judgekit.errors import InputError
 from judgekit.terminal import print_list, say
@@ -27,6 +36,10 @@ def recalibrate(
     ] = None,
     rubric: TablesRubric = None,
     scale: TablesScale = None,
+    judge_scale: JudgeScale = None,
+    metric: Metrics = None,
+    columns: ScoreColumns = None,
+    human_columns: HumanColumns = None,
     apply: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Apply this recalibration, with no refit.")
     ] = None,
@@ -39,17 +52,26 @@ def recalibrate(
 
     Exits 4 if an applied table has failed rows.
     """
-    options = {"human": human, "method": method, "level": level, "rubric": rubric, "scale": scale}
-    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    options: dict[str, Any] = {
+        "human": human,
+        "method": method,
+        "level": level,
+        "rubric": rubric,
+        "scale": scale,
+    }
+    options |= {"judge_scale": judge_scale, "metric": metric, "human_columns": human_columns}
+    given = {name: value for name, value in options.items() if value is not None}
     if apply is not None:
         if given:
-            raise InputError(f"--apply fits nothing, so leave out --{', --'.join(given)}.")
-        raise typer.Exit(_apply(scores, apply, out, rater, as_json))
+            flags = ", ".join(f"--{name.replace('_', '-')}" for name in given)
+            raise InputError(f"--apply fits nothing, so leave out {flags}.")
+        raise typer.Exit(_apply(scores, apply, out, rater, columns, as_json))
     if rater is not None:
         raise InputError("--rater needs --apply: a fit takes every rater's labels.")
     from judgekit.recalibration.fit import fit_recalibration
 
-    recalibration = fit_recalibration(scores, out=out, **given)
+    metrics = given.pop("metric", ())
+    recalibration = fit_recalibration(scores, out=out, metrics=metrics, columns=columns, **given)
     if as_json:
         print_json(recalibration.to_json())
     else:
@@ -57,10 +79,19 @@ def recalibrate(
         say(f"\nRecalibration: {out}")
 
 
-def _apply(scores: list[Path], stored: Path, out: Path, rater: str | None, as_json: bool) -> Exit:
+def _apply(
+    scores: list[Path],
+    stored: Path,
+    out: Path,
+    rater: str | None,
+    columns: str | None,
+    as_json: bool,
+) -> Exit:
     from judgekit.recalibration.apply import apply_recalibration, ranges_file
 
-    ratings = apply_recalibration(scores, recalibration=stored, out=out, rater=rater).ratings
+    ratings = apply_recalibration(
+        scores, recalibration=stored, out=out, rater=rater, columns=columns
+    ).ratings
     statuses = Counter(row.status for row in ratings)
     if as_json:
         counts = {status: statuses[status] for status in ("ok", "not_applicable", "failed")}

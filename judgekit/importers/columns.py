@@ -12,7 +12,9 @@ Columns: TypeAlias = Mapping[str, str] | str
 _SEPARATOR = re.compile(r",(?=\s*\w+\s*=)")
 
 
-def parse_columns(columns: Columns | None) -> dict[str, str]:
+def parse_columns(
+    columns: Columns | None, *, flag: str = "--columns", example: str = "actor=Speaker,text=Line"
+) -> dict[str, str]:
     """Field to column, from a mapping or from text such as `actor=Speaker,text=Line`."""
     if isinstance(columns, str):
         pairs = [pair.partition("=")[::2] for pair in _SEPARATOR.split(columns)]
@@ -22,10 +24,9 @@ def parse_columns(columns: Columns | None) -> dict[str, str]:
     for field, column in ((str(f).strip().lower(), str(c).strip()) for f, c in pairs):
         if not field or not column:
             raise InputError(
-                f"--columns: {field or column!r} is not field=column. "
-                "Write, for example, actor=Speaker,text=Line."
+                f"{flag}: {field or column!r} is not field=column. Write, for example, {example}."
             )
         if field in found:
-            raise InputError(f"--columns: {field!r} is given twice. Give it once.")
+            raise InputError(f"{flag}: {field!r} is given twice. Give it once.")
         found[field] = column
     return found

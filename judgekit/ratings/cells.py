@@ -11,20 +11,9 @@ from judgekit.files.tables.table import Row, Table, is_missing, plain_name
 from judgekit.ratings.columns import Role
 from judgekit.ratings.layout import Layout, MetricNames
 from judgekit.ratings.row import Rating
+from judgekit.ratings.spellings import WORDS, spelled, without_anchor
 from judgekit.rubric import Categories
 
-_WORDS: Mapping[str, Mapping[str, tuple[str, ...]]] = {
-    "status": {
-        "ok": ("ok", "success", "done", "complete", "completed"),
-        "not_applicable": ("notapplicable", "na"),
-        "failed": ("failed", "failure", "error", "timeout"),
-    },
-    "source": {
-        "human": ("human", "person", "expert", "crowd"),
-        "model": ("model", "llm"),
-        "constructed": ("constructed",),
-    },
-}
 _NAMED = ("scenario", "system", "agent", "variant")
 _VERBATIM = ("reasoning", "error", "fingerprint", "content_hash")
 
@@ -59,13 +48,12 @@ class FieldReader:
 
     def _word(self, row: Row, name: str) -> str | None:
         text = self._text(row, name)
-        for word, spellings in _WORDS[name].items():
-            if text and plain_name(text) in spellings:
-                return word
+        if word := spelled(name, text):
+            return word
         if is_missing(text):
             return None
         problem = (
-            f"{text!r:.60} is not a {name}. Use {', '.join(_WORDS[name])}; "
+            f"{text!r:.60} is not a {name}. Use {', '.join(WORDS[name])}; "
             "or rename the column, if it means something else."
         )
         raise self._table.error(problem, row, self._fields[name])
@@ -81,7 +69,7 @@ class FieldReader:
 
     def _number(self, row: Row, column: int, *, large: bool = False) -> float | None:
         try:
-            return self._notation.number(row.cells[column], large=large)
+            return self._notation.number(without_anchor(row.cells[column]), large=large)
         except AmbiguousNumberError as error:
             raise self._table.error(str(error), row, column) from None
 
@@ -93,16 +81,20 @@ class RowReader(FieldReader):
         numeric = [*layout.scores, *(c for name, c in layout.fields.items() if name == "length")]
         super().__init__(table, layout.fields, numeric)
         self._scores, self._role, self._names = layout.scores, role, names
+        self._raters_are_columns = layout.raters_are_columns
 
     def ratings(self, rater: str) -> Iterator[tuple[Row, Rating]]:
         """Each rating with its row. `rater` stands in where no column names one."""
         for row in without_footer(self._table, self._fields["trajectory"]).rows:
             for column, metric in self._scores.items():
                 if fields := self._rating(row, column, metric):
-                    data = {"rater": rater} | fields
+                    name = self._table.header[column] if self._raters_are_columns else rater
+                    data = {"rater": name} | fields
                     yield row, validate(Rating, data, file=self._table.place, line=row.line)
 
     def _rating(self, row: Row, column: int, metric: str | None) -> dict[str, Any] | None:
+        if (named := metric or self._text(row, "metric")) and self._names.skips(named):
+            return None
         categories = self._categories(row, metric)
         if categories and metric is None:
             column = self._label_column(row, column)

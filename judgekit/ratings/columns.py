@@ -6,12 +6,17 @@ from typing import Literal
 
 from judgekit.errors import listing
 from judgekit.files.tables.table import Table, plain_name
+from judgekit.ratings.mapping import NONE, UNMAPPED, ColumnMap
 
 Role = Literal["judge", "human"]
 _Names = Mapping[str, Sequence[frozenset[str]]]
 
 _ITEMS = "conversation conv dialogue dialog episode transcript trace session sample item example"
 _PEOPLE = "annotator judge reviewer coder grader labeler labeller evaluator worker"
+_LENGTHS = (
+    "length wordcount words nwords numwords charcount charactercount chars nchars numchars "
+    "responselength textlength"
+)
 
 
 def names_of(words: str, *endings: str) -> frozenset[str]:
@@ -38,7 +43,7 @@ _NAMES: _Names = {
     "system": (names_of("system"), names_of("dialoguesystem dialogsystem agentsystem")),
     "agent": (names_of("agent"),),
     "repeat": (names_of("repeat"), names_of("repetition replicate trial round epoch", "")),
-    "length": (names_of("length", ""),),
+    "length": tuple(names_of(name, "") for name in _LENGTHS.split()),
     "reasoning": (names_of("reasoning", ""),),
     **{
         field: (names_of(plain_name(field), ""),)
@@ -58,6 +63,7 @@ _PAIR_NAMES: _Names = {
     **{field: _NAMES[field] for field in ("rater", "scenario", "repeat", "reasoning", "source")},
     **{field: _NAMES[field] for field in ("status", "error", "fingerprint", "content_hash")},
 }
+FIELDS = tuple(_NAMES)
 _ID_ENDING = re.compile(r"[\s_.-][iI][dD]$|[a-z]I[dD]$")
 _KNOWN = frozenset().union(*(names for groups in _NAMES.values() for names in groups))
 
@@ -72,20 +78,29 @@ def is_id(name: str) -> bool:
     return len(name) < 40 and bool(_ID_ENDING.search(name))
 
 
-def find_fields(table: Table, role: Role, metrics: Collection[str]) -> dict[str, int]:
+def find_fields(
+    table: Table, role: Role, metrics: Collection[str], mapping: ColumnMap
+) -> dict[str, int]:
     """The column of each field that the table has. `metrics` are plain names that are no field."""
+    mapped = {n: only_column(table, found, n) for n, found in mapping.find(table).items()}
     names = {
         column: plain
         for column, name in enumerate(table.header)
         if (plain := plain_name(name)) not in metrics or plain in _NAMES["score"][0]
+        if column not in mapped.values()
     }
-    fields = _match(table, names, _NAMES)
+    fields = {name: column for name, column in mapped.items() if name in _NAMES}
+    absent = {name for name, column in mapping.given.items() if column == NONE}
+    absent |= {"rater", "score"} if mapping.raters_are_columns else set()
+    sought = {name: groups for name, groups in _NAMES.items() if name not in {*fields, *absent}}
+    fields = _match(table, names, sought, mapping) | fields
     if "trajectory" not in fields:
         others = [c for c, name in names.items() if is_id(table.header[c]) and name not in _KNOWN]
         if others:
-            fields["trajectory"] = only_column(table, others, "trajectory")
-    if models := [column for column, name in names.items() if name in names_of("model")]:
-        fields |= _model_field(table, models[0], fields, role)
+            fields["trajectory"] = only_column(table, others, "trajectory", mapping)
+    if models := [column for column, name in names.items() if name in names_of("model llm")]:
+        found = _model_field(table, models[0], {*fields, *absent}, role, mapping)
+        fields |= {name: column for name, column in found.items() if name not in absent}
     return fields
 
 
@@ -101,33 +116,42 @@ def find_pair_fields(table: Table) -> dict[str, int]:
     return _match(table, dict(enumerate(map(plain_name, table.header))), _PAIR_NAMES)
 
 
-def _match(table: Table, names: Mapping[int, str], known: _Names) -> dict[str, int]:
+def _match(
+    table: Table, names: Mapping[int, str], known: _Names, mapping: ColumnMap = UNMAPPED
+) -> dict[str, int]:
     fields = {}
     for field, groups in known.items():
         candidates = ([c for c, name in names.items() if name in group] for group in groups)
         if columns := next(filter(None, candidates), None):
-            fields[field] = only_column(table, columns, field)
+            fields[field] = only_column(table, columns, field, mapping)
     return fields
 
 
-def only_column(table: Table, columns: Sequence[int], name: str) -> int:
+def only_column(
+    table: Table, columns: Sequence[int], name: str, mapping: ColumnMap = UNMAPPED
+) -> int:
     """The one column meant by a name. Copies that agree in every row are one column."""
     first, *others = columns
     if any(table.column(other) != table.column(first) for other in others):
         found = listing(f"{table.label(column)} (column {column + 1})" for column in columns)
-        raise table.error(
-            f"more than one column could be the {name}: {found}. "
-            f"Name the right one {name!r}, and rename or remove the others."
-        )
+        fix = f"Name the right one {name!r}, and rename or remove the others"
+        if mapping.flag and len({table.header[column] for column in columns}) == len(columns):
+            fix = f"To choose, {mapping.advice(name)}"
+        raise table.error(f"more than one column could be the {name}: {found}. {fix}.")
     return first
 
 
-def _model_field(table: Table, column: int, fields: Collection[str], role: Role) -> dict[str, int]:
+def _model_field(
+    table: Table, column: int, fields: Collection[str], role: Role, mapping: ColumnMap
+) -> dict[str, int]:
     """A `model` column names whichever of the judge and the system no other column does."""
     has_rater = "rater" in fields or role == "human"
     if "system" in fields:
         return {} if has_rater else {"rater": column}
     if has_rater:
         return {"system": column}
-    problem = "this could name the judge or the system that was judged. Name it rater or system."
+    fix = "Name it rater or system"
+    if mapping.flag:
+        fix = f"For the judge, {mapping.advice('rater', table.header[column])}, or likewise system"
+    problem = f"this could name the judge or the system that was judged. {fix}."
     raise table.error(problem, column=column)

@@ -1,15 +1,16 @@
 """Whether a table is long or wide, and which columns of a wide one are metrics."""
 
 import re
-from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from judgekit.errors import listing, warn
 from judgekit.files.tables.numbers import is_number
 from judgekit.files.tables.table import Table, is_missing, plain_name
-from judgekit.ratings.columns import Role, find_fields, is_id, only_column
-from judgekit.rubric import Scale
+from judgekit.ratings.columns import FIELDS, Role, find_fields, is_id, only_column
+from judgekit.ratings.mapping import ColumnMap
+from judgekit.ratings.spellings import spelled, without_anchor
+from judgekit.rubric import Categories, Scale
 
 Scales = Mapping[str, Scale] | Scale | None
 
@@ -17,16 +18,27 @@ _INDEX = re.compile(r"(unnamed\d+|index|idx|row|rownumber|no|#|x|level0|formatve
 _PROSE = re.compile(r".*(comments?|notes?|remarks?|reasons?|reasoning|rationale|explanation)")
 _BOOKKEEPING = re.compile(
     r"time|date|timestamp|seed|temperature|cost|batch|words|turns|(n|num)(turns|words|messages)"
+    r"|(n|num)?chars|char(acter)?count"
     r"|(duration|latency|elapsed)(s|ms|sec|inseconds)?|.*(tokens|seconds|wordcount)"
 )
+_ANY_SCORE = re.compile(
+    r"(judges?|llm|model|ai|auto|(gpt|claude|gemini)[\do]*|humans?|expert|rater|annotator|your)?"
+    r"(score|rating|grade)"
+)
 _LONGEST_LABEL = 25
+_BY_CHANCE = ("source", "variant", "status")
+_UNNAMED = "score"
 
 
 class MetricNames:
     """The metrics that the caller expects, and one spelling for each name that turns up."""
 
-    def __init__(self, scales: Scales, metrics: Collection[str] | None) -> None:
+    def __init__(
+        self, scales: Scales, metrics: Collection[str] | None, *, only: bool = False
+    ) -> None:
         self._scales = scales
+        self.only = only
+        """Whether the user chose the metrics, so that any other is passed over."""
         in_rubric = list(scales) if isinstance(scales, Mapping) else []
         self._exact = {*in_rubric, *(metrics or ())}
         self._spelling = {plain_name(name): name for name in [*(metrics or ()), *in_rubric]}
@@ -34,6 +46,13 @@ class MetricNames:
 
     def spell(self, name: str) -> str:
         return name if name in self._exact else self._spelling.setdefault(plain_name(name), name)
+
+    def skips(self, name: str) -> bool:
+        return self.only and plain_name(name) not in self.expected
+
+    def lone(self) -> str | None:
+        """The metric of scores that name none, unless several are expected."""
+        return None if len(self.expected) > 1 else next(iter(self.expected.values()), _UNNAMED)
 
     def scale(self, metric: str) -> Scale | None:
         return self._scales.get(metric) if isinstance(self._scales, Mapping) else self._scales
@@ -52,66 +71,135 @@ class Layout:
     fields: Mapping[str, int]
     scores: Mapping[int, str | None] = field(default_factory=dict)
     """Each column of scores with its metric, which is None where a column names it row by row."""
+    raters_are_columns: bool = False
     problem: str = ""
     """Why the table holds no scores."""
 
 
-def find_layout(table: Table, role: Role, names: MetricNames) -> Layout:
-    fields = find_fields(table, role, names.expected)
+def names_no_metric(name: str) -> bool:
+    """Whether a name such as `GPT score` or `Human rating` says only who rated."""
+    return bool(_ANY_SCORE.fullmatch(plain_name(name)))
+
+
+def find_layout(table: Table, role: Role, names: MetricNames, mapping: ColumnMap) -> Layout:
+    fields = find_fields(table, role, names.expected, mapping)
     found = f"The columns are: {listing(map(table.label, range(len(table.header))), 12)}."
     if "trajectory" not in fields:
-        problem = f"no column holds the id of what was rated. Name it 'trajectory'. {found}"
+        fix = _sentence(mapping.advice("trajectory"))
+        problem = f"no column holds the id of what was rated. {fix} {found}"
         return Layout(fields=fields, problem=problem)
     if not table.rows:
         return Layout(fields=fields, problem="there are no rows under the header.")
-    if "metric" in fields and plain_name(table.header[fields["metric"]]) == "question":
-        # Beside columns of scores, or as a sentence, a question is what the agent was asked.
-        sentences = any(len(cell) > 2 * _LONGEST_LABEL for cell in table.column(fields["metric"]))
-        if sentences or "score" not in fields:
-            del fields["metric"]
+    for name in [name for name in fields if name not in mapping.given]:
+        if _means_something_else(table, name, fields):
+            column = fields.pop(name)
+            if name == "source":
+                warn(
+                    f"{table.place}: column {table.label(column)} is not read, as it does not say "
+                    "human, model or constructed. If a model made these ratings, write model there."
+                )
+    if mapping.raters_are_columns:
+        return _rater_layout(table, fields, names)
     if "metric" in fields:
         if "score" in fields:
             return Layout(fields=fields, scores={fields["score"]: None})
-        problem = f"a column names the metric, but none holds the score. Name it 'score'. {found}"
+        fix = _sentence(mapping.advice("score"))
+        problem = f"a column names the metric, but none holds the score. {fix} {found}"
         return Layout(fields=fields, problem=problem)
-    if scores := _metric_columns(table, fields, names):
+    if scores := _metric_columns(table, fields, names, mapping):
+        fields.pop("score", None)
         return Layout(fields=fields, scores=scores)
     wanted = f"is named {listing(names.expected.values())}" if names.expected else "holds scores"
     fix = "Give each metric a column of numbers under its name, or use 'metric' and 'score' columns"
     return Layout(fields=fields, problem=f"no column {wanted}. {fix}. {found}")
 
 
-def _metric_columns(table: Table, fields: Mapping[str, int], names: MetricNames) -> dict[int, str]:
+def _sentence(advice: str) -> str:
+    return f"{advice[0].upper()}{advice[1:]}."
+
+
+def _means_something_else(table: Table, name: str, fields: Mapping[str, int]) -> bool:
+    """Whether a column has a field's name by chance, as its cells show."""
+    column = fields[name]
+    header, values = plain_name(table.header[column]), _values(table, column)
+    if header == "question":
+        # Beside columns of scores, or as a sentence, a question is what the agent was asked.
+        return "score" not in fields or any(len(cell) > 2 * _LONGEST_LABEL for cell in values)
+    if name == "length" and header != name:
+        return not any(map(is_number, values))
+    return name == "source" and bool(values) and not any(spelled(name, cell) for cell in values)
+
+
+def _free_columns(table: Table, fields: Mapping[str, int]) -> list[int]:
     taken = {plain_name(table.header[c]) for name, c in fields.items() if name != "score"}
-    free = [c for c, name in enumerate(table.header) if plain_name(name) not in taken]
-    by_metric = defaultdict(list)
-    for column in free:
-        if metric := _metric_of(table, column, names):
-            by_metric[metric].append(column)
-    if not by_metric and "score" in fields and len(names.expected) == 1:
-        by_metric[names.spell(*names.expected.values())].append(fields["score"])
-    used = {column for columns in by_metric.values() for column in columns}
-    doubtful = [c for c in free if c not in used and _may_be_metric(table, c)]
-    if by_metric and doubtful:
-        why = "not among the metrics" if names.expected else "not read as scores"
-        fix = "the metric's name in the rubric" if names.expected else "a name, and numbers"
-        warn(
-            f"{table.place}: left out the columns {listing(map(table.label, doubtful), 12)}, "
-            f"which are {why}. If one is a metric, give it {fix}."
+    return [c for c, name in enumerate(table.header) if plain_name(name) not in taken]
+
+
+def _rater_layout(table: Table, fields: Mapping[str, int], names: MetricNames) -> Layout:
+    metric = None if "metric" in fields else names.lone()
+    if metric is None and "metric" not in fields:
+        known = listing(names.expected.values())
+        problem = (
+            f"nothing says which of {known} is rated. Add a 'metric' column, or give --metric."
         )
-    return {only_column(table, columns, metric): metric for metric, columns in by_metric.items()}
+        return Layout(fields=fields, problem=problem)
+    scale = names.scale(metric or "")
+    raters = [
+        column
+        for column in _free_columns(table, fields)
+        if _holds_scores(table, column)
+        or (isinstance(scale, Categories) and any(map(scale.find, _values(table, column))))
+    ]
+    scores, problem = dict.fromkeys(raters, metric), "no column holds a rater's scores."
+    return Layout(fields=fields, scores=scores, raters_are_columns=True, problem=problem)
+
+
+def _metric_columns(
+    table: Table, fields: Mapping[str, int], names: MetricNames, mapping: ColumnMap
+) -> dict[int, str]:
+    mapped = mapping.find(table)
+    if "score" in mapped:
+        return {fields["score"]: lone} if (lone := names.lone()) else {}
+    by_metric = {
+        names.spell(name): columns
+        for name, columns in mapped.items()
+        if name not in FIELDS and not names.skips(name)
+    }
+    stated = {*by_metric, *(c for columns in mapped.values() for c in columns)}
+    free = [column for column in _free_columns(table, fields) if column not in stated]
+    for column in free:
+        if (metric := _metric_of(table, column, names)) and metric not in stated:
+            by_metric.setdefault(metric, []).append(column)
+    if not by_metric and len(names.expected) == 1:
+        unnamed = [c for c in free if c == fields.get("score") or names_no_metric(table.header[c])]
+        by_metric = {names.spell(*names.expected.values()): unnamed} if unnamed else {}
+    used = {column for columns in by_metric.values() for column in columns}
+    unread = (c for c in free if c not in used and plain_name(table.header[c]) not in _BY_CHANCE)
+    doubtful = [column for column in unread if _may_be_metric(table, column)]
+    if by_metric and doubtful and not names.only:
+        fix = mapping.advice("METRIC", otherwise="give it the metric's name, and numbers")
+        warn(
+            f"{table.place}: left out the column{'s' if doubtful[1:] else ''} "
+            f"{listing(map(table.label, doubtful), 12)}. To read one as a metric, {fix}."
+        )
+    return {only_column(table, found, name, mapping): name for name, found in by_metric.items()}
 
 
 def _metric_of(table: Table, column: int, names: MetricNames) -> str | None:
     header = table.header[column]
     if names.expected:
         return names.match(header)
+    return names.spell(header) if _holds_scores(table, column) else None
+
+
+def _holds_scores(table: Table, column: int) -> bool:
+    header = table.header[column]
     plain = plain_name(header)
     if is_id(header) or plain == "id" or _INDEX.fullmatch(plain) or _BOOKKEEPING.fullmatch(plain):
-        return None
+        return False
     values = _values(table, column)
-    numbers = sum(is_number(value) or value.startswith("=") for value in values)
-    return names.spell(header) if numbers and 2 * numbers >= len(values) else None
+    numbers = sum(is_number(without_anchor(value)) or value.startswith("=") for value in values)
+    return numbers > 0 and 2 * numbers >= len(values)
 
 
 def _may_be_metric(table: Table, column: int) -> bool:

@@ -9,12 +9,15 @@ from pathlib import Path
 from judgekit.errors import InputError, JudgekitWarning, warn
 from judgekit.files import PathLike, validate
 from judgekit.files.newer import refuse_newer
-from judgekit.files.tables.load import load_tables
 from judgekit.files.tables.table import Row, Table, warn_of_lookalikes
+from judgekit.ratings.averages import without_averages
 from judgekit.ratings.cells import RowReader, score_problem
-from judgekit.ratings.columns import Role, is_header
-from judgekit.ratings.layout import Layout, MetricNames, Scales, find_layout
+from judgekit.ratings.columns import FIELDS, Role, is_header
+from judgekit.ratings.frames import InMemory, tables_in
+from judgekit.ratings.layout import MetricNames, Scales, find_layout
+from judgekit.ratings.mapping import NONE, SHEET, UNMAPPED, ColumnMap
 from judgekit.ratings.row import Rating, RatingKey
+from judgekit.ratings.sheet import Sheet
 from judgekit.rubric import Categories
 
 
@@ -53,37 +56,105 @@ class RatingsFiles:
     A file without a rater column is one rater's.
     """
 
-    def __init__(self, paths: Iterable[PathLike], *, role: Role) -> None:
-        files = [Path(path) for path in paths]
-        self._role = role
+    def __init__(
+        self, paths: Iterable[PathLike], *, role: Role, columns: ColumnMap = UNMAPPED
+    ) -> None:
+        files = list(paths)
+        self._role, self._columns = role, columns
         self._files = [
-            (file, rater, load_tables(file, is_header=is_header))
+            (file, rater, self._load(file))
             for file, rater in zip(files, file_raters(files), strict=True)
         ]
-        for file, _, tables in self._files:
-            refuse_newer(((row.line, row.record) for row in tables[0].rows), Rating, file=file)
+        columns.check([t for _, _, tables in self._files for t in tables if not _is_own_table(t)])
+        self.notes: list[str] = []
+        """How `read` took each table that judgekit did not write."""
 
-    def metrics(self, expected: Collection[str] | None = None) -> list[str]:
-        """The metrics that the headers and metric columns name, without reading any score."""
+    def sheets(self, expected: Collection[str] | None) -> list[Sheet]:
+        """The tables that hold ratings, but for judgekit's own."""
         names = MetricNames(None, expected)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", JudgekitWarning)  # `read` says what is left out.
-            found = [
-                names.spell(metric)
-                for _, _, tables in self._files
-                for metric in _named_metrics(tables, self._role, names)
-            ]
-        return list(dict.fromkeys(found))
+            foreign = (tables for _, _, tables in self._files if not _is_own_table(tables[0]))
+            return [sheet for tables in foreign for sheet in self._rated_sheets(tables, names)]
 
-    def read(self, *, scales: Scales, metrics: Collection[str] | None) -> list[Rating]:
-        names = MetricNames(scales, metrics)
-        found = [each for file in self._files for each in _read_file(*file, self._role, names)]
+    def metrics(self, expected: Collection[str] | None = None) -> list[str]:
+        """The metrics that the headers and metric columns name, without reading any score."""
+        own = (row for _, _, (t, *_) in self._files if _is_own_table(t) for row in t.rows)
+        found = [str(row.record["metric"]).strip() for row in own]
+        found += [metric for sheet in self.sheets(expected) for metric in _named_metrics(sheet)]
+        return list(dict.fromkeys(map(MetricNames(None, expected).spell, dict.fromkeys(found))))
+
+    def check_mapped(self, metrics: Collection[str]) -> None:
+        self._columns.check_names([*FIELDS, *metrics])
+
+    def read(
+        self, *, scales: Scales, metrics: Collection[str] | None, only: bool = False
+    ) -> list[Rating]:
+        """With `only`, the ratings of other metrics are passed over."""
+        names = MetricNames(scales, metrics, only=only)
+        self.notes = []
+        found = [each for file in self._files for each in self._read_file(*file, names)]
         _refuse_duplicates(found)
         ratings = [each.rating for each in found]
         for field in ("rater", "system", "scenario"):
             named = {getattr(each.rating, field) or "": each for each in found}
             warn_of_lookalikes(field, {n: f"{e.place}, line {e.line}" for n, e in named.items()})
-        return [_with_source(rating) for rating in ratings] if self._role == "human" else ratings
+        if self._role == "judge":
+            return ratings
+        return without_averages([_with_source(rating) for rating in ratings])
+
+    def _load(self, file: PathLike) -> list[Table]:
+        columns = self._columns
+        tables = tables_in(file, is_header=lambda row: is_header(row) or columns.names_any(row))
+        refuse_newer(((row.line, row.record) for row in tables[0].rows), Rating, file=file)
+        return list(map(columns.with_sheet, tables))
+
+    def _read_file(
+        self, file: PathLike, rater: str, tables: Sequence[Table], names: MetricNames
+    ) -> list[_Found]:
+        if _is_own_table(tables[0]):
+            return list(_own_rows(tables[0], self._role, names))
+        sheets = self._rated_sheets(tables, names)
+        found = [each for sheet in sheets for each in self._read_sheet(sheet, rater, names)]
+        if not found:
+            warn(f"{file}: every score is blank, so the file adds no ratings.")
+        return found
+
+    def _read_sheet(self, sheet: Sheet, rater: str, names: MetricNames) -> list[_Found]:
+        table, fields = sheet.table, sheet.layout.fields
+        sheet.refuse_pooled_rows()
+        rows = RowReader(table, sheet.layout, self._role, names).ratings(rater)
+        found = [_Found(rating, table.place, row.line) for row, rating in rows]
+        if found and all(each.rating.variant for each in found) and self._columns.flag:
+            raise table.error(
+                "a variant marks an edited trajectory, which is left out, and every row has one. "
+                f"If this means something else, {self._columns.advice('variant', NONE)}.",
+                column=fields["variant"],
+            )
+        self.notes.append(sheet.describe([each.rating for each in found]))
+        return found if self._role == "human" or "repeat" in fields else _as_repeats(found)
+
+    def _rated_sheets(self, tables: Sequence[Table], names: MetricNames) -> list[Sheet]:
+        columns = self._columns
+        sheets = [
+            Sheet(table=t, layout=find_layout(t, self._role, names, columns), columns=columns)
+            for t in tables
+        ]
+        rated = [sheet for sheet in sheets if sheet.layout.scores]
+        if not rated:
+            likeliest = max(sheets, key=lambda sheet: len(sheet.layout.fields))
+            raise likeliest.table.error(likeliest.layout.problem)
+        told_apart = SHEET in columns.given.values() or columns.raters_are_columns
+        for sheet in sheets:
+            if not sheet.layout.scores:
+                warn(f"{sheet.table.place}: left out, because {sheet.layout.problem}")
+            elif len(rated) > 1 and "rater" not in sheet.layout.fields and not told_apart:
+                fix = columns.advice("rater", SHEET, otherwise="save each as a file")
+                raise sheet.table.error(
+                    "several sheets hold ratings, and they may be one rater's or each another's. "
+                    f"Add a 'rater' column to each or, if each sheet is a rater, {fix}."
+                )
+        return rated
 
 
 def _with_source(label: Rating) -> Rating:
@@ -92,9 +163,9 @@ def _with_source(label: Rating) -> Rating:
     return label.model_copy(update={"source": source})
 
 
-def file_raters(files: Sequence[Path]) -> list[str]:
+def file_raters(files: Sequence[PathLike]) -> list[str]:
     """Each file's name, with as much of its path as tells it from the others."""
-    paths = [file.absolute() for file in files]
+    paths = [Path(file.name if isinstance(file, InMemory) else file).absolute() for file in files]
     real = [path.resolve() for path in paths]
     if twice := [file for file, path in zip(files, real, strict=True) if real.count(path) > 1]:
         raise InputError("this file is given twice. Give it once.", file=twice[0])
@@ -110,49 +181,11 @@ def file_raters(files: Sequence[Path]) -> list[str]:
     return [next((name for name in names if uses[name] == 1), names[-1]) for names in choices]
 
 
-def _named_metrics(tables: Sequence[Table], role: Role, names: MetricNames) -> Iterator[str]:
-    if _is_own_table(tables[0]):
-        yield from dict.fromkeys(str(row.record["metric"]).strip() for row in tables[0].rows)
-        return
-    for table, layout in _rated_sheets(tables, role, names):
-        yield from filter(None, layout.scores.values())
-        if (column := layout.fields.get("metric")) is not None:
-            rows = {row.cells[column]: row for row in table.rows if row.cells[column]}
-            yield from (table.identifier(row, column) for row in rows.values())
-
-
-def _read_file(
-    file: Path, rater: str, tables: Sequence[Table], role: Role, names: MetricNames
-) -> list[_Found]:
-    if _is_own_table(tables[0]):
-        return list(_own_rows(tables[0], role, names))
-    found: list[_Found] = []
-    for table, layout in _rated_sheets(tables, role, names):
-        rows = RowReader(table, layout, role, names).ratings(rater)
-        sheet = [_Found(rating, table.place, row.line) for row, rating in rows]
-        found += sheet if role == "human" or "repeat" in layout.fields else _as_repeats(sheet)
-    if not found:
-        warn(f"{file}: every score is blank, so the file adds no ratings.")
-    return found
-
-
-def _rated_sheets(
-    tables: Sequence[Table], role: Role, names: MetricNames
-) -> list[tuple[Table, Layout]]:
-    sheets = [(table, find_layout(table, role, names)) for table in tables]
-    rated = [(table, layout) for table, layout in sheets if layout.scores]
-    if not rated:
-        table, layout = max(sheets, key=lambda sheet: len(sheet[1].fields))
-        raise table.error(layout.problem)
-    for table, layout in sheets:
-        if not layout.scores:
-            warn(f"{table.place}: left out, because {layout.problem}")
-        elif len(rated) > 1 and "rater" not in layout.fields:
-            raise table.error(
-                "several sheets hold ratings, and they may be one rater's or each another's. "
-                "Add a 'rater' column to each, or save each rater's sheet as a file."
-            )
-    return rated
+def _named_metrics(sheet: Sheet) -> Iterator[str]:
+    yield from filter(None, sheet.layout.scores.values())
+    if (column := sheet.layout.fields.get("metric")) is not None:
+        rows = {row.cells[column]: row for row in sheet.table.rows if row.cells[column]}
+        yield from (sheet.table.identifier(row, column) for row in rows.values())
 
 
 def _is_own_table(table: Table) -> bool:
@@ -170,6 +203,8 @@ def _is_own_row(row: Row) -> bool:
 def _own_rows(table: Table, role: Role, names: MetricNames) -> Iterator[_Found]:
     for row in table.rows:
         rating = validate(Rating, row.record, file=table.place, line=row.line)
+        if names.skips(rating.metric):
+            continue
         rating = rating.model_copy(update={"metric": names.spell(rating.metric)})
         if problem := _answer_problem(rating, names):
             if role == "human":

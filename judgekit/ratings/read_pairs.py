@@ -1,17 +1,16 @@
 """Preferences from the pair tables of people, other tools and judgekit's own runs."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
 from string import ascii_lowercase
 from typing import Any
 
 from judgekit.errors import InputError, listing, warn
 from judgekit.files import PathLike, validate
 from judgekit.files.newer import refuse_newer
-from judgekit.files.tables.load import load_tables
 from judgekit.files.tables.table import Row, Table, is_missing, plain_name
 from judgekit.ratings.cells import FieldReader
 from judgekit.ratings.columns import Role, find_pair_fields, is_header, is_pair_header
+from judgekit.ratings.frames import tables_in
 from judgekit.ratings.layout import MetricNames
 from judgekit.ratings.preference import TIE, Preference, PreferenceKey
 from judgekit.ratings.read import file_raters
@@ -33,7 +32,7 @@ def read_preferences(
 
     `judged` tells how metrics are spelled, and how many candidates a row without an order has.
     """
-    files = [Path(path) for path in paths]
+    files = list(paths)
     names = MetricNames(None, list(dict.fromkeys(row.metric for row in judged)))
     candidates = {row.pair: row.candidates for row in judged}
     found: dict[PreferenceKey, tuple[Preference, str]] = {}
@@ -57,10 +56,10 @@ def _twice(choice: Preference, first: str) -> str:
 
 
 def _load(path: PathLike) -> list[Table]:
-    return load_tables(path, is_header=lambda cells: is_pair_header(cells) or is_header(cells))
+    return tables_in(path, is_header=lambda cells: is_pair_header(cells) or is_header(cells))
 
 
-def _pair_sheets(file: Path) -> Iterator[Table]:
+def _pair_sheets(file: PathLike) -> Iterator[Table]:
     tables = _load(file)
     refuse_newer(((row.line, row.record) for row in tables[0].rows), Preference, file=file)
     sheets = [table for table in tables if is_pair_header(table.header)]

@@ -7,16 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from judgekit.calibration.calibrate import as_paths
 from judgekit.calibration.calls import grouped, item_of
 from judgekit.calibration.fitted import fitted_marks, keep_newer_sidecar, save_sidecar
 from judgekit.calibration.join import join
 from judgekit.calibration.provenance import fingerprints
+from judgekit.calibration.reading import Reading
 from judgekit.errors import InputError, listing, suggest
 from judgekit.files import Name, PathLike, Versioned, write_json_lines
 from judgekit.files.newer import keep_newer
+from judgekit.importers.columns import Columns
+from judgekit.ratings.frames import Tables, as_tables
+from judgekit.ratings.mapping import ColumnMap
 from judgekit.ratings.read import RatingsFiles
 from judgekit.ratings.row import Rating
+from judgekit.ratings.scales import on_scales
 from judgekit.recalibration.inputs import Answers, Input, answers_in, digests_in, features, lacks
 from judgekit.recalibration.outputs import check_out
 from judgekit.recalibration.stored import Map, Recalibration, load_recalibration
@@ -45,11 +49,12 @@ class Recalibrated:
 
 
 def apply_recalibration(
-    scores: PathLike | Iterable[PathLike],
+    scores: Tables,
     *,
     recalibration: Recalibration | PathLike,
     out: PathLike,
     rater: str | None = None,
+    columns: Columns | None = None,
 ) -> Recalibrated:
     """Put scores on people's scale, with no refit. Writes `out`, its ranges and its fit's marks.
 
@@ -58,8 +63,9 @@ def apply_recalibration(
         recalibration: What `fit_recalibration` returned or wrote.
         out: The JSON Lines table to write.
         rater: Predict this person's labels, in place of a typical rater's.
+        columns: For tables, the column of each field, as in `{"trajectory": "Chat"}`.
     """
-    paths, table = as_paths(scores), Path(out)
+    paths, table = as_tables(scores, "judge"), Path(out)
     check_out(table, suffix=".jsonl", inputs=paths)
     keep_newer(table, Rating)
     keep_newer(ranges_file(table), Range)
@@ -67,7 +73,8 @@ def apply_recalibration(
     if not isinstance(recalibration, Recalibration):
         recalibration = load_recalibration(recalibration)
     _check_rater(rater, recalibration.maps)
-    rows = _read(paths, [each for fitted in recalibration.maps for each in fitted.inputs])
+    inputs = [each for fitted in recalibration.maps for each in fitted.inputs]
+    rows = _read(paths, inputs, Reading.of(columns=columns).columns)
     answers = answers_in(rows)
     trajectories = [_trajectory(own) for own in grouped(rows, item_of).values()]
     result = Recalibrated(ratings=[], ranges=[])
@@ -93,15 +100,19 @@ def _check_rater(rater: str | None, maps: Sequence[Map]) -> None:
         raise InputError(f"The recalibration has no offset for {rater!r}. {fix}")
 
 
-def _read(paths: Sequence[PathLike], inputs: Sequence[Input]) -> list[Rating]:
+def _read(paths: Sequence[PathLike], inputs: Sequence[Input], columns: ColumnMap) -> list[Rating]:
     """The rows to recalibrate, once their judges are known to be the fitted ones."""
     runs = [open_run(path) for path in paths if is_run(path)]
     categorical = {metric.name for run in runs for metric in run.rubric.metrics if metric.labels}
-    tables = RatingsFiles((path for path in paths if not is_run(path)), role="judge")
+    tables = RatingsFiles(
+        (path for path in paths if not is_run(path)), role="judge", columns=columns
+    )
     scales = {each.metric: each.scale for each in inputs if each.scale}
     metrics = list(dict.fromkeys(each.metric for each in inputs))
     rows = [row for run in runs for row in run.ratings() if row.metric not in categorical]
-    rows += tables.read(scales=scales, metrics=metrics)
+    tables.check_mapped(metrics)
+    rows += tables.read(scales=None, metrics=metrics)
+    rows = on_scales(rows, scales, inputs[0].judge_scale)  # One fit has one judge's scale.
     rows = [row for row in rows if row.variant is None]
     leave_out(sorted(categorical), "Recalibration", others=bool(rows))
     found = dict.fromkeys((row.rater, row.metric) for row in rows)

@@ -1,18 +1,21 @@
 """`fit_recalibration`: judges' scores and people's labels in, a stored recalibration out."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal, get_args
 
-from judgekit.calibration.calibrate import as_paths, as_scale
 from judgekit.calibration.fitted import label_marks, without_fitted
 from judgekit.calibration.inputs import Inputs, read_inputs
 from judgekit.calibration.join import join
 from judgekit.calibration.provenance import fingerprints
+from judgekit.calibration.reading import Reading
 from judgekit.errors import InputError, listing, suggest
 from judgekit.files import PathLike, write_json
 from judgekit.files.newer import keep_newer
+from judgekit.importers.columns import Columns
+from judgekit.ratings.frames import Tables, as_tables
+from judgekit.ratings.scales import Ends, StatedScale, as_scale
 from judgekit.recalibration.inputs import Input, answers_in, digests_in
 from judgekit.recalibration.maps import Fitting
 from judgekit.recalibration.outputs import check_out
@@ -23,19 +26,23 @@ Method = Literal["monotone", "combined"]
 
 
 def fit_recalibration(
-    scores: PathLike | Iterable[PathLike],
+    scores: Tables,
     *,
-    human: PathLike | Iterable[PathLike] | None = None,
+    human: Tables | None = None,
     out: PathLike,
     method: Method = "monotone",
     level: float = 0.9,
     rubric: Rubric | PathLike | None = None,
-    scale: Scale | tuple[int, int] | str | None = None,
+    scale: StatedScale | None = None,
+    judge_scale: StatedScale | None = None,
+    metrics: Sequence[str] = (),
+    columns: Columns | None = None,
+    human_columns: Columns | None = None,
 ) -> Recalibration:
     """Learn what people would say from what the judges said, and write that to `out`.
 
     Args:
-        scores: Runs, or ratings tables from anywhere.
+        scores: Runs, or ratings tables from anywhere: files, data frames or lists of records.
         human: Tables of labels for the same trajectories. Without any, the runs' own labels.
         out: The JSON file to write.
         method: `monotone` gives a curve per judge and metric. `combined` gives one regression per
@@ -43,20 +50,31 @@ def fit_recalibration(
         level: The share of labels that a trajectory's range is to hold.
         rubric: Gives the tables' metrics and scales. A run has its own.
         scale: One scale for all the tables' metrics, such as `(1, 7)` or `"1:7"`.
+        judge_scale: The scale of the tables' judge, if not people's. `(5, 1)` is a reversed one.
+        metrics: The names of the metrics to read. By default, all that both sides have.
+        columns: For the tables of scores, the column of each field, as in `{"trajectory": "Chat"}`.
+        human_columns: The same for the tables of labels.
     """
     if method not in get_args(Method):
         raise InputError(f"There is no method {method!r}. {suggest(method, get_args(Method))}")
     if not 0 < level < 1:
         raise InputError(f"The level must lie between 0 and 1, as 0.9 does, and is {level}.")
-    tables, label_tables = as_paths(scores), None if human is None else as_paths(human)
+    tables, label_tables = (
+        as_tables(scores, "judge"),
+        None if human is None else as_tables(human, "human"),
+    )
     check_out(Path(out), suffix=".json", inputs=[*tables, *(label_tables or ())])
     keep_newer(out, Recalibration)
     terms = None if rubric is None else load_rubric(rubric)
     common = None if scale is None else as_scale(scale)
-    read = _on_scales(read_inputs(tables, label_tables, rubric=terms, scale=common))
+    reading = Reading.of(metrics, judge_scale, columns, human_columns)
+    read = _on_scales(
+        read_inputs(tables, label_tables, rubric=terms, scale=common, reading=reading)
+    )
     fingerprints(read.scores, read.runs)  # Refuses two judges under one name.
     joined = without_fitted(join(read.scores, read.labels), read.fitted_on)
-    answers, inputs = answers_in(joined.scores), list(_inputs(read, terms, common))
+    answers = answers_in(joined.scores)
+    inputs = list(_inputs(read, terms, common, reading.judge_scale))
 
     maps: list[Map] = []
     notes = list(joined.notes)
@@ -72,7 +90,7 @@ def fit_recalibration(
     recalibration = Recalibration(
         maps=tuple(maps),
         level=level,
-        notes=tuple(dict.fromkeys([*notes, *_warnings(maps, level)])),
+        notes=tuple(dict.fromkeys([*notes, *_warnings(maps, level), *read.notes])),
         fitted_on=tuple(sorted(label_marks(joined.labels) | read.fitted_on)),
     )
     write_json(out, recalibration.to_json())
@@ -89,14 +107,16 @@ def _on_scales(read: Inputs) -> Inputs:
     return replace(read, scores=scores, labels=labels, scales=scales)
 
 
-def _inputs(read: Inputs, rubric: Rubric | None, common: Scale | None) -> Iterator[Input]:
+def _inputs(
+    read: Inputs, rubric: Rubric | None, common: Scale | None, ends: Ends | None
+) -> Iterator[Input]:
     """Metrics that nobody labelled are inputs too, so their scales are looked up here."""
     rubrics = [run.rubric for run in read.runs] + ([rubric] if rubric else [])
     scales = {metric.name: metric.scale for each in rubrics for metric in each.metrics}
     scales |= read.scales
     for (judge, metric), digest in sorted(digests_in(read.scores).items()):
         scale = scales.get(metric, common)
-        yield Input(judge=judge, metric=metric, fingerprint=digest, scale=scale)
+        yield Input(judge=judge, metric=metric, fingerprint=digest, scale=scale, judge_scale=ends)
 
 
 def _warnings(maps: list[Map], level: float) -> Iterator[str]:

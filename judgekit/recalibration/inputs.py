@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Self
 
+from pydantic import Field, field_validator
+
 from judgekit.calibration.calls import Item, call_status, grouped, item_of, split_calls
 from judgekit.files import Name, StrictModel
 from judgekit.ratings.row import Rating, Status
+from judgekit.ratings.scales import Ends
 from judgekit.rubric import Scale
 
 
@@ -68,6 +71,15 @@ class Input(StrictModel):
     scale: Scale | None
     values: tuple[str, ...] = ()
     """The values of the scale whose probabilities are the features. Without any, the score is."""
+    judge_scale: Ends | None = Field(default=None, exclude_if=lambda ends: ends is None)
+    """The scores in the judge's table that stand for the ends of `scale`, if they differ."""
+
+    @field_validator("judge_scale")
+    @classmethod
+    def _check_ends(cls, ends: Ends | None) -> Ends | None:
+        if ends and ends[0] == ends[1]:
+            raise ValueError("its two ends are the same. Fit the recalibration again.")
+        return ends
 
     @property
     def key(self) -> tuple[str, str]:

@@ -8,6 +8,7 @@ from judgekit.calibration.policy import Policy
 from judgekit.errors import InputError, JudgekitWarning
 from judgekit.ratings import read
 from judgekit.runs.score import score
+from judgekit.trajectory.scenario import Scenario
 from tests.support.ratings import World, write_csv
 from tests.support.scripted import FunctionJudge, rubric, said, trajectory
 
@@ -52,7 +53,7 @@ def statistics(certificate):
 def test_a_good_judge_is_trusted_and_the_certificate_reads_back(audit, world, tmp_path):
     certificate = audit(world.rows("j", world.rate(0.9)), world.labels())
     assert certificate.verdict == "trusted"
-    assert certificate.notes == ()
+    assert [note[:11] for note in certificate.notes] == ["Scores from", "Labels from"]
     assert load_certificate(tmp_path / "out") == certificate
 
 
@@ -138,7 +139,7 @@ def test_failures_withhold_trust_and_the_mean(audit, world):
 def test_a_few_failures_are_shown_with_their_cause(audit, world):
     certificate = audit(world.rows("j", [7, *world.rate(0.9)[1:]]), world.labels())
     found = shown_checks(certificate.results[0])["failures"].summary
-    assert "1 of 100 calls failed. The commonest cause: '7 is off the scale 1 to 5'" in found
+    assert "1 of 100 scores are unusable. The commonest cause: '7 is off the scale 1 to 5'" in found
 
 
 def test_one_failed_agent_fails_its_trajectory(audit, world):
@@ -149,10 +150,8 @@ def test_one_failed_agent_fails_its_trajectory(audit, world):
 
 
 def test_each_table_is_parsed_once(audit, world, monkeypatch):
-    files, load = [], read.load_tables
-    monkeypatch.setattr(
-        read, "load_tables", lambda f, **how: files.append(f.stem) or load(f, **how)
-    )
+    files, load = [], read.tables_in
+    monkeypatch.setattr(read, "tables_in", lambda f, **how: files.append(f.stem) or load(f, **how))
     audit(world.rows("j", world.rate()), world.labels())
     assert files == ["scores", "labels"]
 
@@ -274,8 +273,8 @@ def test_the_narrower_claim_does_not_reach_other_scenarios(audit, world, run):
     judge = FunctionJudge(said)
     certificate = audit([run(judge)], world.labels(metric="quality"), claim="these_scenarios")
     asked = judge.fingerprint(rubric().metrics[0]), "quality", "scripted"
-    assert certificate.standing(*asked, ["s0", "s1"]).trusted
-    assert not certificate.standing(*asked, ["s0", "wedding"]).trusted
+    assert certificate.standing(*asked, [Scenario(id="s0"), Scenario(id="s1")]).trusted
+    assert not certificate.standing(*asked, [Scenario(id="s0"), Scenario(id="wedding")]).trusted
     assert not certificate.standing(*asked).trusted
 
 

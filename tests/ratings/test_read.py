@@ -95,7 +95,7 @@ def test_a_failure_keeps_no_score(read):
         ("what,tone\na,3\n", "Name it 'trajectory'"),
         ("id,metric,points\na,tone,3\n", "Name it 'score'"),
         ("id,tone\n", "no rows"),
-        ("id,tone,source\na,3,web\n", "'web' is not a source"),
+        ("id,tone,source\na,3,web\nb,3,human\n", "'web' is not a source"),
         ("id,tone,length\na,3,-1\n", "not a length"),
     ],
 )
@@ -113,7 +113,7 @@ def test_a_model_column_is_whatever_is_left(read):
 
 def test_only_columns_that_could_be_metrics_are_warned_of(read):
     text = "id,tone,polite,notes,timestamp\na,3,yes,fine,1700000000\n"
-    with pytest.warns(JudgekitWarning, match="left out the columns 'polite', which"):
+    with pytest.warns(JudgekitWarning, match="left out the column 'polite'. To"):
         assert scores(read(text)) == [("a", "tone", 3)]
 
 

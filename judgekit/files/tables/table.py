@@ -46,6 +46,8 @@ class Table:
     """The file, and the sheet where a workbook has several."""
     header: tuple[str, ...]
     rows: tuple[Row, ...]
+    sheet: str = ""
+    """Its name in a workbook."""
 
     def column(self, column: int) -> list[str]:
         return [row.cells[column] for row in self.rows]

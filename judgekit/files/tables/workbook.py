@@ -6,6 +6,7 @@ import warnings
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from judgekit.errors import InputError
@@ -26,14 +27,11 @@ def read_workbook(data: bytes, *, place: str, is_header: IsHeader) -> list[Table
         for sheet, typed in _sheets(data, place)
         if (rows := list(_rows(sheet, typed, place)))
     }
-    return [
-        tabulate(
-            rows,
-            place=f"{place}, sheet {title!r}" if len(filled) > 1 else place,
-            is_header=is_header,
-        )
-        for title, rows in filled.items()
-    ]
+    tables = []
+    for title, rows in filled.items():
+        where = f"{place}, sheet {title!r}" if len(filled) > 1 else place
+        tables.append(replace(tabulate(rows, place=where, is_header=is_header), sheet=trim(title)))
+    return tables
 
 
 def _sheets(data: bytes, place: str) -> list[tuple[Any, Any]]:

@@ -1,16 +1,16 @@
 """`escalate`: a cheap judge's run in; thresholds, merged ratings and a labelling queue out."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
 
-from judgekit.calibration.calibrate import as_paths
 from judgekit.errors import InputError, listing, warn
 from judgekit.files import PathLike, write_json, write_json_lines
 from judgekit.files.newer import keep_newer
 from judgekit.judges.load import JudgeSpec, load_judge
+from judgekit.ratings.frames import Tables, as_tables
 from judgekit.ratings.row import Rating
 from judgekit.recalibration.escalation import inputs
 from judgekit.recalibration.escalation.confidence import cases, require_confidence
@@ -61,7 +61,7 @@ def escalate(
     run: PathLike,
     *,
     out: PathLike,
-    human: PathLike | Iterable[PathLike] | None = None,
+    human: Tables | None = None,
     judge: JudgeSpec | None = None,
     max_disagreement: float | None = None,
     tolerance: float | None = None,
@@ -96,7 +96,7 @@ def escalate(
     for name, kind in ((THRESHOLDS_FILE, Thresholds), (RATINGS, Rating), (QUEUE_FILE, Queued)):
         keep_newer(folder / name, kind)
     ratings = opened.ratings()
-    tables = [] if human is None else as_paths(human)
+    tables = [] if human is None else as_tables(human, "human")
     drawn = inputs.drawn_labels(opened, ratings, tables)
     asked = {"max_disagreement": max_disagreement, "tolerance": tolerance}
     stored = _stored(thresholds, opened, metrics, drawn, **asked, repeats=repeats)

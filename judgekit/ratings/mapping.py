@@ -1,0 +1,76 @@
+"""What the user says that a table's columns mean, which wins over their names."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from judgekit.errors import InputError, suggest
+from judgekit.files.tables.table import Table, plain_name
+
+NONE, SHEET, COLUMNS = "@none", "@sheet", "@columns"
+
+
+@dataclass(frozen=True)
+class ColumnMap:
+    given: Mapping[str, str] = field(default_factory=dict)
+    """From a field or a metric to a column's name, `NONE`, `SHEET` or `COLUMNS`."""
+    flag: str | None = None
+    """The option that gives it, where the command has one."""
+
+    @property
+    def raters_are_columns(self) -> bool:
+        return self.given.get("rater") == COLUMNS
+
+    def advice(self, name: str, column: str = "COLUMN", *, otherwise: str | None = None) -> str:
+        """How to say that a column holds a field."""
+        if self.flag:
+            return f'give {self.flag} "{name}={column}"'
+        return otherwise or f"name it {name!r}"
+
+    def names_any(self, cells: Sequence[str]) -> bool:
+        return not set(map(plain_name, self.given.values())).isdisjoint(map(plain_name, cells))
+
+    def find(self, table: Table) -> dict[str, list[int]]:
+        """The columns of each name that this table has. Another table may have the others."""
+        found = {}
+        for name, column in self.given.items():
+            exact = [c for c, cell in enumerate(table.header) if cell == column]
+            plain = plain_name(column)
+            if same := exact or [c for c, h in enumerate(table.header) if plain_name(h) == plain]:
+                found[name] = same
+        return found
+
+    def with_sheet(self, table: Table) -> Table:
+        """With the sheet's name as one more column, if a field is to come from it."""
+        if SHEET not in self.given.values() or not table.sheet:
+            return table
+        rows = tuple(replace(row, cells=(*row.cells, table.sheet)) for row in table.rows)
+        return replace(table, header=(*table.header, SHEET), rows=rows)
+
+    def check(self, tables: Sequence[Table]) -> None:
+        """Refuses a column that no table has."""
+        found = {name for table in tables for name in self.find(table)}
+        for name, column in self.given.items():
+            if name in found or (tables and column == NONE):
+                continue
+            if not tables:
+                problem = "there is no table of other tools or people to read. Leave it out."
+            elif column == COLUMNS:
+                if name == "rater":
+                    continue
+                problem = f"only the rater can be {COLUMNS}. Leave {name!r} out."
+            elif column == SHEET:
+                problem = f"{SHEET} needs an xlsx workbook. Name a column instead."
+            else:
+                headers = dict.fromkeys(cell for table in tables for cell in table.header)
+                problem = f"no column is named {column!r}. {suggest(column, headers)}"
+            raise InputError(f"{self.flag}: {problem}")
+
+    def check_names(self, known: Collection[str]) -> None:
+        """Refuses what is neither a field nor a metric."""
+        for name in self.given:
+            if plain_name(name) not in map(plain_name, known):
+                problem = f"{name!r} is no field, and no metric of the other side."
+                raise InputError(f"{self.flag}: {problem} {suggest(name, known)}")
+
+
+UNMAPPED = ColumnMap()
