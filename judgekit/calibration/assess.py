@@ -1,6 +1,7 @@
 """The statistics, checks and verdict for one judge on one metric."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from judgekit.calibration.certificate import Assessment, ConfusionCell, Result
 from judgekit.calibration.checks.alignment import check_alignment
 from judgekit.calibration.checks.alternative import AltTest, alternative_annotator
 from judgekit.calibration.checks.length import check_length
+from judgekit.calibration.checks.limits import unless_lucky
 from judgekit.calibration.checks.preconditions import check_failures, check_labels
 from judgekit.calibration.checks.self_preference import check_self_preference
 from judgekit.calibration.checks.subject import TRAJECTORIES
@@ -20,6 +22,7 @@ from judgekit.calibration.examples import with_examples
 from judgekit.calibration.family import Kinship
 from judgekit.calibration.policy import Policy, Thresholds
 from judgekit.calibration.probing.probe_runs import Probed
+from judgekit.calibration.scored import scenario_hashes
 from judgekit.calibration.system_scores import system_scores
 from judgekit.calibration.verdict import Check, decide, with_missing
 from judgekit.judges.fingerprint import Fingerprint
@@ -27,6 +30,7 @@ from judgekit.stats import agreement as stats
 from judgekit.stats.alpha import alpha
 from judgekit.stats.estimate import Estimate
 from judgekit.stats.jackknife import Claim
+from judgekit.trajectory.scenario import Scenario
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,14 +38,16 @@ class Dossier:
     """What is known of a judge on a metric, beyond its scores and the labels."""
 
     fingerprint: Fingerprint | None
-    attempts: int
+    scenarios: Sequence[Scenario | None]
+    """Of the trajectories in its runs."""
     skipped: int
     """The labelled trajectories that the judge should have scored, and did not."""
     kinship: Kinship
-    probed: Probed
 
 
-def assess(comparison: Comparison, policy: Policy, dossier: Dossier) -> Result:
+def assess(
+    comparison: Comparison, policy: Policy, dossier: Dossier, probed: Probed, attempts: int
+) -> Result:
     fingerprint = dossier.fingerprint
     categories, most_failures = comparison.categories, policy.thresholds.max_failure_rate
     systems = () if categories else tuple(system_scores(comparison, most_failures))
@@ -50,10 +56,11 @@ def assess(comparison: Comparison, policy: Policy, dossier: Dossier) -> Result:
     narrower = None
     too_few = counts["scenarios"] < min(policy.thresholds.min_scenarios, counts["items"])
     if too_few and policy.claim == "new_scenarios":
-        narrower = _under("these_scenarios", comparison, policy, dossier)
+        narrower = _under("these_scenarios", comparison, policy, dossier, probed)
     digests = (row.fingerprint for row in comparison.judge.rows if row.status == "ok")
+    named = tuple(sorted({row.scenario for row in comparison.label_rows if row.scenario}))
     return Result(
-        **dict(_under(policy.claim, comparison, policy, dossier)),
+        **dict(_under(policy.claim, comparison, policy, dossier, probed)),
         judge=comparison.judge.name,
         metric=comparison.metric,
         scale=comparison.scale,
@@ -71,23 +78,24 @@ def assess(comparison: Comparison, policy: Policy, dossier: Dossier) -> Result:
         },
         fingerprint=fingerprint,
         fingerprint_digest=fingerprint.digest if fingerprint else next(digests, None),
-        scenarios=tuple(sorted({row.scenario for row in comparison.label_rows if row.scenario})),
+        scenarios=named,
+        scenario_hashes=scenario_hashes(named, dossier.scenarios),
         length_range=(min(lengths), max(lengths)) if lengths else None,
-        attempts=dossier.attempts,
+        attempts=attempts,
         alternative_annotator=None if categories else _alternative_annotator(comparison),
     )
 
 
-def _under(
-    claim: Claim,
-    comparison: Comparison,
-    policy: Policy,
-    dossier: Dossier,
-) -> Assessment:
+def label_checks(
+    claim: Claim, comparison: Comparison, policy: Policy, dossier: Dossier
+) -> dict[str, Check]:
+    """The checks that need no call."""
     sample, thresholds = comparison.sample(claim), policy.thresholds
     nominal, by_people = bool(comparison.categories), comparison.sources == {"human"}
     causes = (row.error for row in comparison.judge.rows if row.status == "failed" and row.error)
-    failures = check_failures(_failures(comparison), thresholds.max_failure_rate, causes)
+    failures = check_failures(
+        _failures(comparison), thresholds.max_failure_rate, causes, recorded=not dossier.fingerprint
+    )
     checks = {
         "labels": check_labels(comparison.sources, policy.sources, own=comparison.own_labels),
         "failures": with_coverage(failures, dossier.skipped, len(comparison.items)),
@@ -103,7 +111,15 @@ def _under(
         checks["length"] = _length(comparison, claim, thresholds)
         checks["self_preference"] = _self_preference(comparison, claim, dossier.kinship, thresholds)
         checks = with_examples(checks, comparison, dossier.kinship.own)
-    checks |= dossier.probed(claim) | (NOT_FOR_LABELS if nominal else {})
+    return checks
+
+
+def _under(
+    claim: Claim, comparison: Comparison, policy: Policy, dossier: Dossier, probed: Probed
+) -> Assessment:
+    sample, nominal = comparison.sample(claim), bool(comparison.categories)
+    checks = label_checks(claim, comparison, policy, dossier)
+    checks |= probed(claim) | (NOT_FOR_LABELS if nominal else {})
     calls, clusters = comparison.judge.calls, comparison.clusters
     repeats = agreement(calls, clusters, claim, of="repeats", nominal=nominal)
     found = nominal_statistics(sample) if nominal else _statistics(sample, comparison.scale.span)
@@ -165,7 +181,7 @@ def _statistics(sample: stats.Sample, span: int) -> dict[str, Estimate]:
     if not sample.judge.size:
         return dict.fromkeys(with_ranges, Estimate.undefined("no scored trajectory has a label"))
     return {
-        name: statistic.estimate().clipped(least, most)
+        name: unless_lucky(statistic.estimate().clipped(least, most), sample.judge.size)
         for name, (statistic, least, most) in with_ranges.items()
     }
 

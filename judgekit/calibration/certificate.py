@@ -1,6 +1,6 @@
 """A verdict per judge and metric, its evidence, and the fingerprint that it holds for."""
 
-from collections.abc import Collection
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from judgekit.rubric import Scale
 from judgekit.stats.estimate import Estimate, flat_row
 from judgekit.stats.jackknife import Claim
 from judgekit.terminal import Printable
+from judgekit.trajectory.scenario import Scenario
 
 CERTIFICATE_FILE = "certificate.json"
 
@@ -66,6 +67,8 @@ class Result(Assessment):
     """Known for a run. A table's rows may carry its digest at most."""
     fingerprint_digest: str | None
     scenarios: tuple[str, ...]
+    scenario_hashes: tuple[str, ...] = ()
+    """Of their content, which is what a claim about these scenarios holds for."""
     length_range: tuple[float, float] | None
     attempts: int
     """How many different judges have been tried on these labels, this one included."""
@@ -125,7 +128,7 @@ class Certificate(Printable, Versioned):
         fingerprint: Fingerprint,
         metric: str,
         judge: str,
-        scenarios: Collection[str | None] = (None,),
+        scenarios: Iterable[Scenario | None] = (None,),
     ) -> Standing:
         """What this says of a judge's scores on `scenarios`, where None is an unknown one.
 
@@ -147,7 +150,7 @@ class Certificate(Printable, Versioned):
             note = f"the certificate is void, because the judge has changed: {changes}"
         return Standing(trusted=False, note=note)
 
-    def _standing(self, result: Result, scenarios: Collection[str | None]) -> Standing:
+    def _standing(self, result: Result, scenarios: Iterable[Scenario | None]) -> Standing:
         trusted = result.verdict is Verdict.TRUSTED
         note = f"{result.verdict.words} under the {self.provenance.policy.name} policy"
         if self.provenance.label_sources != ("human",):
@@ -157,8 +160,7 @@ class Certificate(Printable, Versioned):
             note += f", with no test of {' or '.join(idle)} for a categorical metric"
         if result.claim == "these_scenarios":
             note += ", for the calibrated scenarios only"
-            if others := set(scenarios) - set(result.scenarios):
-                names = sorted(name or "an unnamed one" for name in others)
+            if names := sorted(set(_uncovered(result, scenarios))):
                 trusted, note = False, f"{note}, which leaves out {listing(names)}"
         return Standing(trusted=trusted, note=note, length_range=result.length_range)
 
@@ -184,6 +186,17 @@ class Certificate(Printable, Versioned):
         from judgekit.calibration.printing import print_certificate
 
         print_certificate(self)
+
+
+def _uncovered(result: Result, scenarios: Iterable[Scenario | None]) -> Iterator[str]:
+    hashes = set(result.scenario_hashes)
+    for scenario in scenarios:
+        if scenario is None:
+            yield "an unnamed one"
+        elif scenario.id not in result.scenarios:
+            yield scenario.id
+        elif scenario.content_hash() not in hashes:
+            yield f"{scenario.id} (its content is not what was calibrated)"
 
 
 def load_certificate(certificate: Certificate | PathLike) -> Certificate:

@@ -37,29 +37,45 @@ def shown_checks(result: Result) -> dict[str, Check]:
 
 
 def findings(result: Result) -> Iterator[str]:
-    """What there is to say of one verdict beside its checks."""
+    """All there is to say of one verdict beside its checks."""
     if narrower := result.these_scenarios:
         yield (
             f"For {CLAIMS[narrower.claim]}, the verdict would be: {narrower.verdict.words}. "
-            f"{narrower.checks['alignment'].summary}"
+            f"{_outcomes(narrower.checks)}"
         )
+    if shifted := offset_finding(result):
+        yield shifted
+    yield from main_findings(result)
+    if (test := result.alternative_annotator) and not test.reason:
+        yield test.summary
+
+
+def _outcomes(checks: dict[str, Check]) -> str:
+    names: dict[str, list[str]] = {}
+    for name, check in checks.items():
+        if check.outcome != "pass":
+            names.setdefault(check.outcome.replace("_", " ").capitalize(), []).append(name)
+    return " ".join(f"{outcome}: {', '.join(own)}." for outcome, own in names.items())
+
+
+def offset_finding(result: Result) -> str | None:
+    offset = result.statistics.get("offset", Estimate())
+    if offset.low is None or offset.high is None or not _excludes_zero(offset.low, offset.high):
+        return None
+    side = "above" if offset.low > 0 else "below"
+    return f"It scores {side} the labels, so its means are on another scale: offset = {offset}."
+
+
+def main_findings(result: Result) -> Iterator[str]:
+    """Those that neither the verdict's cause nor a table of its figures tells."""
     if idle := [name for name, check in result.checks.items() if check.outcome == "not_applicable"]:
         yield f"The verdict rests on the other checks, and says nothing of: {', '.join(idle)}."
-    offset, repeats = (result.statistics.get(n, Estimate()) for n in ("offset", "repeat_alpha"))
-    if (
-        offset.low is not None
-        and offset.high is not None
-        and _excludes_zero(offset.low, offset.high)
-    ):
-        side = "above" if offset.low > 0 else "below"
-        yield f"It scores {side} the labels, so its means are on another scale: offset = {offset}."
+    repeats = result.statistics.get("repeat_alpha", Estimate())
     if repeats.value is not None:
         yield f"Its repeats agree with each other at alpha = {repeats}."
     if of_pairs(result):
         yield from choice_findings(result)
         return
-    if (test := result.alternative_annotator) and not test.reason:
-        yield test.summary
     for scores in result.systems:
         if scores.filled_means:
             lowest, highest = scores.filled_means
@@ -100,32 +116,37 @@ def _advice(result: Result, provenance: Provenance) -> Iterator[str]:
     yield from _from_checks(result, policy)
     if rejected:
         return
-    required = (result.checks[name] for name in policy.require)
-    if any(check.needed and "unchanged" in check.counts for check in required):
-        yield (
-            "Probes need no labels: for more edited trajectories, raise --probe-size or score "
-            "more trajectories into the run."
-        )
     if missing := [name for name in policy.require if result.checks[name].outcome == "not_run"]:
         yield f"Required, but not run: {', '.join(missing)}. That withholds trust."
     if result.these_scenarios:
         yield "For a verdict about these few scenarios only, use --claim these_scenarios."
-    trusted = result.verdict is Verdict.TRUSTED
-    if trusted and (others := [name for name in provenance.label_sources if name != "human"]):
-        yield (
+    if result.verdict is Verdict.TRUSTED and (use := use_of(result, provenance)):
+        yield use
+    if result.attempts > 1:
+        yield attempts_note(result)
+
+
+def use_of(result: Result, provenance: Provenance) -> str | None:
+    """What to do with a trusted judge."""
+    if others := [name for name in provenance.label_sources if name != "human"]:
+        return (
             f"Agreement with {' and '.join(others)} labels does not show agreement with people. "
             "Calibrate on people's labels before you rely on the scores."
         )
-    elif trusted and result.fingerprint:
+    if result.fingerprint:
         command, what = ("compare", "shares") if of_pairs(result) else ("score", "means")
         what = "shares" if result.labels else what
         flag = f"`judgekit {command} --certificate`"
-        yield f"Give this certificate to {flag} to mark its {what} trusted."
-    if result.attempts > 1:
-        yield (
-            f"{result.attempts} judges have been tried on these labels, and the best of several "
-            "passes too easily. Confirm the one that you choose on fresh labels."
-        )
+        return f"Give this certificate to {flag} to mark its {what} trusted."
+    return None
+
+
+def attempts_note(result: Result) -> str:
+    return (
+        f"{result.attempts} judges, or different sets of scores, have been tried on these labels "
+        "(judgekit's cache counts them, whatever the folder), and the best of several passes too "
+        "easily. Confirm the one that you choose on fresh labels."
+    )
 
 
 def _from_checks(result: Result, policy: Policy) -> Iterator[str]:

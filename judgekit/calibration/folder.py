@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from judgekit.calibration.certificate import CERTIFICATE_FILE, Certificate, load_certificate
-from judgekit.errors import InputError
+from judgekit.errors import InputError, warn
 from judgekit.files import (
     PathLike,
     Versioned,
@@ -20,6 +20,8 @@ from judgekit.files import (
 from judgekit.files.newer import keep_newer
 from judgekit.ratings.row import Rating
 from judgekit.runs.folder import Run, is_run, open_run
+
+REPORT_FILE = "report.html"
 
 # In a folder of their own, as `--out` may be where the user keeps files of these names.
 _SCORES, _LABELS, _RUNS = "joined/scores.jsonl", "joined/labels.jsonl", "joined/runs.json"
@@ -96,7 +98,11 @@ def save_calibration(
     write_json_lines(out / _LABELS, (row.to_json() for row in labels))
     paths = _RunPaths(runs=tuple(_relative(Path(run).resolve(), out.resolve()) for run in runs))
     write_json(out / _RUNS, paths.model_dump(mode="json"))
-    write_json(out / CERTIFICATE_FILE, certificate.to_json())
+    file = out / CERTIFICATE_FILE
+    earlier = file.read_bytes() if file.is_file() else None
+    write_json(file, certificate.to_json())
+    if earlier not in (None, file.read_bytes()) and (report := out / REPORT_FILE).is_file():
+        warn(f"{report} shows the certificate that this replaced. Renew it: judgekit report {out}")
 
 
 def _relative(path: Path, folder: Path) -> str:

@@ -1,127 +1,54 @@
-"""A certificate in the terminal: the verdicts, each one's checks, and what to do next."""
+"""A certificate in the terminal: the verdicts with their causes, the next step, the evidence."""
 
-from judgekit.calibration.certificate import Certificate, Provenance, Result
-from judgekit.calibration.findings import (
-    findings,
-    human_scale_note,
-    next_steps,
-    of_pairs,
-    shown_checks,
-    terms,
-)
-from judgekit.calibration.policy import Policy
-from judgekit.calibration.verdict import Check, Example, role_of
-from judgekit.errors import listing
-from judgekit.stats.estimate import Estimate
-from judgekit.terminal import print_list, print_table, say
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeAlias
 
-_STYLES = {"trusted": "green", "rejected": "red", "insufficient_evidence": "yellow"}
-_IDLE = {"not_run": "Not run", "not_applicable": "Not applicable"}
-_EXCERPT = 120
+from judgekit.calibration.cause import Cause, cause_of
+from judgekit.calibration.certificate import Certificate, Result
+from judgekit.calibration.printing_evidence import print_evidence, whose
+from judgekit.calibration.verdict import Verdict
+from judgekit.terminal import say
 
+Rerun: TypeAlias = Callable[[Mapping[str, str]], str]
+"""Gives the command that was run, with these flags changed."""
 
-def print_certificate(certificate: Certificate) -> None:
-    for line in terms(certificate):
-        say(line)
-    for result in certificate.results:
-        _print_result(result, certificate.provenance)
-    among_judges = [
-        f"{agreement.metric}: alpha = {agreement.among_judges}"
-        for agreement in certificate.agreement
-        if agreement.among_judges.value is not None
-    ]
-    print_list("Agreement among the judges, who may also share a bias", among_judges)
-    print_list("Notes", certificate.notes)
-    print_list("What to do next", next_steps(certificate))
-    print_table(
-        ("Metric", "Judge", "Items", "Judge's r", "Labels' alpha", "Verdict"),
-        map(_verdict_row, certificate.results),
-    )
+_STYLES = {
+    Verdict.REJECTED: "red",
+    Verdict.INSUFFICIENT_EVIDENCE: "yellow",
+    Verdict.TRUSTED: "green",
+}
 
 
-def _verdict_row(result: Result) -> tuple[str, ...]:
-    return (
-        result.metric,
-        result.judge,
-        str(result.counts["items"]),
-        _brief(result.statistics.get("kappa" if result.labels else "pearson")),
-        _brief(result.statistics.get("human_alpha")),
-        result.verdict.words,
-    )
+def print_certificate(certificate: Certificate, rerun: Rerun | None = None) -> None:
+    groups: dict[tuple[Verdict, str], list[tuple[Result, Cause]]] = {}
+    for result in sorted(certificate.results, key=lambda one: list(_STYLES).index(one.verdict)):
+        cause = cause_of(result, certificate.provenance)
+        groups.setdefault((result.verdict, cause.brief), []).append((result, cause))
+    told: dict[tuple[str, str], tuple[str, ...]] = {}
+    for (verdict, brief), group in groups.items():
+        details = {cause.detail for _, cause in group}
+        detail = details.pop() if len(details) == 1 else None
+        say(f"{whose([r for r, _ in group], certificate)}: {verdict.words}", style=_STYLES[verdict])
+        say(f"  {brief} {detail or ''}".rstrip())
+        if detail is not None:
+            told |= {(result.judge, result.metric): cause.checks for result, cause in group}
+    _print_next(next(iter(groups.values())), certificate, rerun)
+    print_evidence(certificate, told)
 
 
-def _print_result(result: Result, provenance: Provenance) -> None:
-    verdict, checks, policy = result.verdict, shown_checks(result), provenance.policy
-    say(f"\n{result.judge} on {result.metric}: {verdict.words}", style=_STYLES[verdict])
-    ran = {name: check for name, check in checks.items() if check.outcome not in _IDLE}
-    print_table(
-        ("Check", "Role", "Outcome", "Estimate [95%]", "To settle"),
-        (_check_row(name, check, policy) for name, check in ran.items()),
-    )
-    for name, check in ran.items():
-        if check.outcome != "pass" or name == "failures":
-            say(f"  {name}: {check.summary}")
-            if check.examples:
-                _print_example(check.examples[0])
-    reasons: dict[tuple[str, str], list[str]] = {}
-    for name, check in checks.items():
-        if name not in ran:
-            reasons.setdefault((_IDLE[check.outcome], check.summary), []).append(name)
-    for (lead, reason), names in reasons.items():
-        say(f"  {lead}: {', '.join(names)}. {reason}")
-    for line in findings(result):
-        say(f"  {line}")
-    _print_systems(result, provenance)
-
-
-def _print_systems(result: Result, provenance: Provenance) -> None:
-    if of_pairs(result):
+def _print_next(
+    worst: Sequence[tuple[Result, Cause]], certificate: Certificate, rerun: Rerun | None
+) -> None:
+    cause = worst[0][1]
+    if not cause.advice:
         return
-    names = [scores.system or "all" for scores in result.systems]
-    lacking: dict[str | None, list[str]] = {}
-    for name, scores in zip(names, result.systems, strict=True):
-        if scores.human_scale_score.value is None:
-            lacking.setdefault(scores.human_scale_score.reason, []).append(name)
-    if any(scores.human_scale_score.value is not None for scores in result.systems):
-        scale = "Human" if provenance.label_sources == ("human",) else "Label"
-        print_table(
-            ("System", "Judge score [95%]", f"{scale}-scale score [95%]"),
-            (
-                (name, _brief(scores.judge_score), _brief(scores.human_scale_score))
-                for name, scores in zip(names, result.systems, strict=True)
-            ),
-        )
-        say(f"  {human_scale_note(provenance)}")
-    for reason, systems in lacking.items():
-        say(f"  No human-scale score for {listing(systems)}: {reason}.")
-
-
-def _check_row(name: str, check: Check, policy: Policy) -> tuple[str, ...]:
-    role = role_of(name, policy)
-    headline = next((f"{key} {_brief(found)}" for key, found in check.estimates.items()), "")
-    return (
-        name,
-        role,
-        check.outcome,
-        headline,
-        f"about {check.needed:,} more" if check.needed else "",
+    advised = [result for result, other in worst if other.advice == cause.advice]
+    lead = (
+        "" if len(advised) == len(certificate.results) else f", for {whose(advised, certificate)}"
     )
-
-
-def _print_example(example: Example) -> None:
-    system = f" of {example.system}" if example.system else ""
-    say(_one_line(f"{example.trajectory}{system} ({example.kind})", "    Worst: "), style="dim")
-    for side in (example.left, example.right):
-        score = side.label or ("no score" if side.score is None else f"{side.score:.2f}")
-        say(_one_line(side.text or side.reasoning or "", f"      {side.title:<6} {score}  "))
-
-
-def _one_line(text: str, lead: str) -> str:
-    line = " ".join(text.split())
-    return (lead + (line if len(line) <= _EXCERPT else f"{line[:_EXCERPT]}…")).rstrip()
-
-
-def _brief(estimate: Estimate | None) -> str:
-    if estimate is None or estimate.value is None:
-        return "undefined"
-    return f"{estimate.value:z.2f} [none]" if estimate.low is None else str(estimate)
+    say(f"Next{lead}: {cause.advice}", style="bold")
+    if cause.flags and rerun:
+        say(f"  {rerun(cause.flags)}", wrap=False)
+    elif cause.flags:
+        arguments = (f"{flag.lstrip('-')}={value!r}" for flag, value in cause.flags.items())
+        say(f"  calibrate(..., {', '.join(arguments)})", wrap=False)

@@ -65,12 +65,19 @@ def count_attempts(comparisons: Sequence[Comparison], cache: Cache) -> dict[str,
     counts = {}
     for comparison in comparisons:
         key = ["attempts", _hash(row for person in comparison.people for row in person.rows)]
-        scores = comparison.judge.scores
-        attempt = digest(sorted(repr((item, scores[item])) for item in comparison.items))
+        attempt = _pattern(comparison)
         attempts = sorted({*(cache.get(key) or ()), attempt})
         cache.set(key, attempts)
         counts[comparison.metric] = len(attempts)
     return counts
+
+
+def _pattern(comparison: Comparison) -> str:
+    """A hash of the scores that their scale and its direction do not change."""
+    items = sorted(comparison.items, key=repr)
+    scores = [comparison.judge.scores[item] for item in items]
+    step = next((score - scores[0] for score in scores if score != scores[0]), 1)
+    return digest([repr(items), [f"{(score - scores[0]) / step:z.4f}" for score in scores]])
 
 
 def _hash(labels: Iterable[Rating]) -> str:

@@ -1,6 +1,6 @@
 """What the runs hold beyond their ratings: the trajectories, the metrics and the judges."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +9,7 @@ from judgekit.judges.fingerprint import Fingerprint
 from judgekit.rubric import Metric
 from judgekit.runs.folder import Run
 from judgekit.trajectory.models import Trajectory
+from judgekit.trajectory.scenario import Scenario
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,3 +38,16 @@ def scored_in(runs: Sequence[Run]) -> dict[tuple[str, str], Scored]:
                     trajectories=earlier.trajectories | trajectories if earlier else trajectories,
                 )
     return found
+
+
+def scenarios_in(runs: Iterable[Run]) -> Iterator[Scenario | None]:
+    """Of each trajectory. Lazy, as only a claim about these scenarios is worth reading them for."""
+    for run in runs:
+        yield from (trajectory.scenario for trajectory in run.trajectories())
+
+
+def scenario_hashes(ids: Collection[str], known: Iterable[Scenario | None]) -> tuple[str, ...]:
+    """Where only a table names a scenario, it stands for one with an id and nothing else."""
+    found = [scenario for scenario in known if scenario and scenario.id in ids]
+    bare = [Scenario(id=name) for name in set(ids) - {scenario.id for scenario in found}]
+    return tuple(sorted({scenario.content_hash() for scenario in found + bare}))

@@ -88,6 +88,15 @@ def role_of(check: str, policy: Policy) -> Literal["required", "veto", "reported
     return "veto" if check in policy.veto else "reported"
 
 
+def blockers(checks: Mapping[str, Check], policy: Policy) -> list[str]:
+    """Those of the checks that stand against trust. Failures come first."""
+    failed = [
+        n for n in policy.require + policy.veto if n in checks and checks[n].outcome == "fail"
+    ]
+    unmet = [n for n in PRECONDITIONS + policy.require if n in checks and not checks[n].satisfies]
+    return list(dict.fromkeys(failed + unmet))
+
+
 def decide(checks: Mapping[str, Check], policy: Policy) -> Verdict:
     """Lack of evidence is never a pass: a required check that is absent withholds trust."""
     outcomes = {name: check.outcome for name, check in checks.items()}

@@ -1,5 +1,6 @@
 """`judgekit label`."""
 
+import shlex
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from judgekit.cli.shared import AsJson, print_json
-from judgekit.errors import InputError
+from judgekit.errors import InputError, warn
 from judgekit.terminal import say
 
 if TYPE_CHECKING:
@@ -66,10 +67,19 @@ def label(
         allow_remote=allow_remote,
     )
     with suppress(KeyboardInterrupt), page:
+        if not (queue or path.is_file()):
+            _warn_of_shortfall(path, size, seed)
         _print_links(page, as_json)
         page.wait()
     for rater, file in page.files.items():
         say(f"{page.status(rater)}, in {file}", stderr=True)
+
+
+def _warn_of_shortfall(run: Path, size: int | None, seed: int | None) -> None:
+    from judgekit.labelling.outlook import sample_shortfall
+
+    if shortfall := sample_shortfall(run, size=size, seed=seed):
+        warn(shortfall)
 
 
 def _print_links(page: "Labelling", as_json: bool) -> None:
@@ -91,8 +101,14 @@ def _export(
     from judgekit.files import FORMAT_VERSION
     from judgekit.labelling.sheet import export_sheet
 
-    export_sheet(path, rater=rater, out=out, size=size, seed=seed)
+    sheet = export_sheet(path, rater=rater, out=out, size=size, seed=seed)
+    _warn_of_shortfall(path, size, seed)
     if as_json:
         print_json({"format_version": FORMAT_VERSION, "out": str(out)})
     else:
-        say(f"Wrote the sample to {out}. Once it is filled in, give it to `calibrate --human`.")
+        say(
+            f"Wrote {out}. Records: {sheet.records:,}. Questions: {sheet.questions:,}. "
+            f"To read: {sheet.lines:,} lines, {sheet.words:,} words. Once it is filled in:"
+        )
+        command = "judgekit", "calibrate", str(path), "--human", str(out), "--out", "DIR"
+        say(f"  {shlex.join(command)}", wrap=False)

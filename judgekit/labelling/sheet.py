@@ -1,6 +1,7 @@
 """A run's sample as a spreadsheet: each record line by line, and under it the questions."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from judgekit.calibration.sheets import (
@@ -30,6 +31,14 @@ _INSTRUCTIONS = (
 )
 
 
+@dataclass(frozen=True, kw_only=True)
+class SheetSize:
+    records: int
+    questions: int
+    lines: int
+    words: int
+
+
 def export_sheet(
     run: Run | PathLike,
     *,
@@ -37,8 +46,8 @@ def export_sheet(
     out: PathLike,
     size: int | None = None,
     seed: int | None = None,
-) -> int:
-    """Write one rater's sheet, and its key into the run. Returns the number of questions."""
+) -> SheetSize:
+    """Write one rater's sheet, and its key into the run."""
     out, rater = Path(out), rater.strip()
     if not rater:
         raise InputError("The rater's name is blank. Give it with --rater.")
@@ -60,7 +69,8 @@ def export_sheet(
         raise InputError("no metric applies to any trajectory of the sample.", file=run.path)
     save_key(run, blanks)
     write(out, (f"This sheet is for {rater} alone.", *_INSTRUCTIONS), lines)
-    return len(blanks)
+    words = sum(len(line.text.split()) for line in lines)
+    return SheetSize(records=len(cases), questions=len(blanks), lines=len(lines), words=words)
 
 
 def _record_lines(shown: Sequence[Subject]) -> Iterator[Line]:

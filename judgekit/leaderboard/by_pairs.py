@@ -11,6 +11,7 @@ from judgekit.calibration.certificate import Certificate
 from judgekit.calibration.findings import terms
 from judgekit.calibration.pairs.contest import as_rating
 from judgekit.calibration.policy import Thresholds
+from judgekit.calibration.scored import scenarios_in
 from judgekit.errors import InputError
 from judgekit.leaderboard.backing import backing
 from judgekit.leaderboard.results import Entry, Leaderboard, Standings
@@ -107,7 +108,7 @@ def _standings(duels: Sequence[_Duel], certificate: Certificate | None) -> Stand
         )
         entries.append(_entry(system, own, strengths.get(system), why))
     entries.sort(key=lambda one: (one.judge_score.value is None, -(one.judge_score.value or 0)))
-    first, scenarios = duels[0], {duel.row.scenario for duel in duels}
+    first, scenarios = duels[0], scenarios_in({d.run.path: d.run for d in duels}.values())
     return Standings(
         **backing(certificate, first.run, first.row.rater, first.row.metric, scenarios),
         scale=None,

@@ -8,7 +8,7 @@ from statistics import fmean
 from judgekit.calibration.calls import item_of, scores_by_item
 from judgekit.calibration.certificate import Certificate, Result, load_certificate
 from judgekit.calibration.judge_score import judge_score
-from judgekit.calibration.verdict import PRECONDITIONS, Verdict
+from judgekit.calibration.verdict import Verdict, blockers
 from judgekit.errors import InputError, listing, suggest, warn
 from judgekit.files import PathLike
 from judgekit.ratings.row import Rating
@@ -96,7 +96,7 @@ def _untrusted(
 def _uncertified(
     certificate: Certificate, run: Run, judge: str | None, metrics: Sequence[str]
 ) -> Iterator[str]:
-    scenarios = {trajectory.scenario_id for trajectory in run.trajectories()}
+    scenarios = [trajectory.scenario for trajectory in run.trajectories()]
     for name in _chosen("judge", run.judges, judge):
         for metric in _chosen("metric", (each.name for each in run.rubric.metrics), metrics):
             fingerprint = run.fingerprint(name, metric)
@@ -109,11 +109,9 @@ def _uncertified(
 
 
 def _blocking_checks(certificate: Certificate, result: Result) -> Iterator[str]:
-    policy = certificate.provenance.policy
-    for name, check in result.checks.items():
-        unmet = name in PRECONDITIONS + policy.require and not check.satisfies
-        if unmet or (name in policy.veto and check.outcome == "fail"):
-            yield f"  {name} ({check.outcome}): {check.summary} {check.advice or ''}".rstrip()
+    for name in blockers(result.checks, certificate.provenance.policy):
+        check = result.checks[name]
+        yield f"  {name} ({check.outcome}): {check.summary} {check.advice or ''}".rstrip()
 
 
 def _regression(new: Run, old: Run, judge: str, metric: Metric, margin: float) -> str | None:

@@ -146,7 +146,8 @@ def test_the_calls_are_announced_first_and_few_trajectories_get_even_edits(audit
     audit(
         judge, gatherings(12), policy=policy, announce=lambda c: told.append((c, len(judge.calls)))
     )
-    ((sentence, made_before),) = told
+    (warning, _), (sentence, made_before) = told
+    assert "10 labelled scenarios (found 6)" in warning
     rows = read_log(tmp_path / "out/probes.jsonl")
     assert (made_before, len(judge.calls)) == (12, 12 + len(rows))
     assert f"need {len(rows)} calls" in sentence

@@ -52,7 +52,7 @@ def test_one_order_gets_advice_and_open_checks_are_named(audit):
     assert "Judge each pair in both orders" in out
     assert "The longer candidate wins 0.75" in out
     assert "by the judge, and 0.50" in out
-    assert "Inconclusive: alignment. A pass needs" in out
+    assert "Next: A pass needs" in out
     assert "30 labelled pairs (found 12)" in out
     assert "trajector" not in out
 

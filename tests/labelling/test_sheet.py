@@ -24,7 +24,7 @@ def run(tmp_path):
 
 @formats
 def test_a_blind_sheet_comes_back_as_labels_of_the_right_trajectories(run, tmp_path, name):
-    assert export_sheet(run, rater="ana", out=tmp_path / name) == 40
+    assert export_sheet(run, rater="ana", out=tmp_path / name).questions == 40
     assert not re.search(r"sys-|scripted|\bt\d+\b", str(cells(tmp_path / name)))
     assert certify(run, fill(tmp_path / name, note="fine")).verdict == "trusted"
     labels = open_calibration(tmp_path / "c").labels()

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from judgekit.calibration.checks.limits import Finding, Limit, Size
+from judgekit.calibration.checks.limits import LABELS_TO_REJECT, Finding, Limit, Size, unless_lucky
 from judgekit.calibration.checks.subject import TRAJECTORIES, Subject
 from judgekit.calibration.checks.trials import stretch_of
 from judgekit.calibration.policy import Thresholds
@@ -14,9 +14,11 @@ from judgekit.stats.alpha import alpha, nominal_alpha
 from judgekit.stats.estimate import Estimate
 from judgekit.stats.nominal import alpha_estimate, kappa_estimate
 
-# Raters may agree on a few items by luck, and the jackknife then takes their alpha for certain.
-_ITEMS_TO_REJECT_ON_ALPHA = 10
 _MEND_THE_JUDGE = "Try another model or clearer anchors, and calibrate that on fresh labels."
+_REVERSED = (
+    "One side's scale may be reversed. If a table's judge gives low scores for what people rate "
+    "high, say so with --judge-scale MAX:MIN. For a run, check which way the raters read the scale."
+)
 
 
 def check_alignment(
@@ -27,10 +29,14 @@ def check_alignment(
     subject: Subject = TRAJECTORIES,
     nominal: bool = False,
 ) -> Check:
-    """Too small a sample may fail, but cannot pass. `nominal` ratings have kappa for r."""
+    """A small sample may fail but cannot pass, and a tiny one does neither.
+
+    `nominal` ratings have kappa for r.
+    """
     labels = subject.each(sample.people.counts)
     rated_twice = int((labels >= 2).sum())
     estimates = _estimates(sample, thresholds, one_rater=not rated_twice, nominal=nominal)
+    estimates = {name: unless_lucky(found, len(labels)) for name, found in estimates.items()}
     name = "kappa" if nominal else "r"
     outcome, summary, advice, needed = _finding(
         sample, estimates, thresholds, rated_twice, subject, name
@@ -46,6 +52,12 @@ def check_alignment(
         estimates = {"kappa": estimates.pop("pearson")} | estimates
     counts = {"items": len(labels), "rated_twice": rated_twice, "units": len(sample.units)}
     return Finding(outcome, summary, advice, needed).check(estimates, counts)
+
+
+def least_agreement(people: Estimate, thresholds: Thresholds) -> float:
+    """What the judge's r must reach, given the labels' alpha."""
+    alpha = thresholds.assumed_alpha if people.value is None else people.value
+    return max(thresholds.observed_share * alpha, thresholds.min_correlation)
 
 
 def _estimates(
@@ -85,18 +97,21 @@ def _finding(
         summary = "Every label is the same, so there is nothing to agree on."
         advice = f"Label at least {thresholds.min_items} {subject.varied}."
         return Finding("inconclusive", summary, advice, thresholds.min_items)
-    if stretch_of(sample) is None:
+    may_fail = len(subject.each(sample.judge)) >= LABELS_TO_REJECT
+    if may_fail and stretch_of(sample) is None:
         summary = f"The judge {subject.constant.format(score=sample.judge[0])}."
         return Finding("fail", summary, _MEND_THE_JUDGE)
 
     measured = f"{name} = {r}" + (
         f", against alpha = {people} among the labels" if rated_twice else ""
     )
-    if r.surely_below(thresholds.min_correlation):
+    if may_fail and subject is TRAJECTORIES and r.surely_below(-thresholds.min_correlation):
+        return Finding("fail", f"The judge's scores run against the labels: {measured}.", _REVERSED)
+    if may_fail and r.surely_below(thresholds.min_correlation):
         summary = f"The judge's {subject.answer}s do not follow the labels: {measured}."
         return Finding("fail", summary, _MEND_THE_JUDGE)
     # An alpha that is assumed, or barely measured, is no ground for rejecting a judge.
-    if rated_twice >= _ITEMS_TO_REJECT_ON_ALPHA and estimates["observed_margin"].surely_below(0):
+    if rated_twice >= LABELS_TO_REJECT and estimates["observed_margin"].surely_below(0):
         summary = f"The judge agrees with the labels clearly less than their raters do: {measured}."
         return Finding("fail", summary, _MEND_THE_JUDGE)
 
@@ -107,7 +122,10 @@ def _finding(
         "There are too few labels for a pass" if size.lacks else _doubt(estimates, thresholds, name)
     )
     if not doubt:
-        return Finding("pass", f"The judge agrees with the labels well enough: {measured}.")
+        bar = f"A pass takes {name} of at least {least_agreement(people, thresholds):.2f}."
+        return Finding("pass", f"The judge agrees with the labels well enough: {measured}. {bar}")
+    if not may_fail:
+        return size.unsettled(f"{doubt}: {measured}.", [])
     return _unsettled(f"{doubt}: {measured}.", estimates, size, subject, one_rater=not rated_twice)
 
 

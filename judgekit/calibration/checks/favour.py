@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from judgekit.calibration.checks.limits import Finding, Limit, Size
+from judgekit.calibration.checks.limits import LABELS_TO_REJECT, Finding, Limit, Size
 from judgekit.calibration.checks.subject import TRAJECTORIES, Subject
 from judgekit.calibration.checks.trials import stretch_of
 from judgekit.calibration.policy import Thresholds
@@ -69,6 +69,8 @@ def check_favour(
 def _finding(excess: Limit, partial: Limit, to_clear: Limit, trait: Trait, size: Size) -> Finding:
     value, partial_value = excess.estimate.value or 0, partial.estimate.value or 0
     agree, favoured = value * partial_value > 0, trait.more if value > 0 else trait.less
+    if size.count < LABELS_TO_REJECT and size.lacks:
+        return size.unsettled("There are too few labels to tell.", [])
     if agree and excess.broken and partial.broken:
         return Finding("fail", f"The judge favours {favoured}.", trait.remedy)
     if to_clear.holds:

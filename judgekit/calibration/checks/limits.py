@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from math import ceil, inf
+from math import ceil, inf, isclose, log1p
 from typing import NamedTuple
 
 from judgekit.calibration.policy import Thresholds
@@ -13,6 +13,20 @@ from judgekit.stats.jackknife import Units
 # (z(0.95) + z(0.80)) / z(0.95): a bound that would only just clear its limit does so half the time.
 _FOR_FOUR_IN_FIVE = 1.51
 _MOST_NEEDED = 100_000
+
+LABELS_TO_REJECT = 10
+"""On fewer labelled items, scores may agree, tie or run backwards by luck, and the jackknife then
+takes that for certain."""
+
+
+def unless_lucky(estimate: Estimate, items: int) -> Estimate:
+    """Without its interval, where so few items give it no width."""
+    low, high = estimate.low, estimate.high
+    if items >= LABELS_TO_REJECT or low is None or high is None:
+        return estimate
+    if isclose(low, high, abs_tol=1e-6):
+        return Estimate(value=estimate.value, reason=f"there are only {items} items")
+    return estimate
 
 
 class Finding(NamedTuple):
@@ -76,8 +90,10 @@ class Limit:
         limit = min(self.low, self.high, key=lambda limit: abs(limit - value))
         if limit == value:
             return inf
+        if self.unseen and upper < 1:
+            return log1p(-upper) / log1p(-limit)
         ratio = ((upper if limit > value else lower) - value) / (limit - value)
-        return ratio if self.unseen else (_FOR_FOUR_IN_FIVE * ratio) ** 2
+        return (_FOR_FOUR_IN_FIVE * ratio) ** 2
 
 
 @dataclass(frozen=True)
@@ -115,12 +131,14 @@ class Size:
             projected = self._more(max(o.growth for o in open_limits)) if open_limits else 0
             needed = max(projected, self._to_minimum(), 1)
             end = "probably as a pass"
-        spread = ", with scenarios in proportion," if self.units.name == "scenario" else ""
+        spread = ", with scenarios in proportion" if self.units.name == "scenario" else ""
         advice = (
-            f"About {needed:,} more {self.what}{spread} would settle it, {end}. "
-            "Fix the number beforehand."
+            f"Narrow enough intervals take about {self.count + needed:,} {self.what} in all "
+            f"({needed:,} more{spread}). That would settle it, {end}. Fix the number beforehand."
         )
-        if needed >= _MOST_NEEDED:
+        if self.units.name == "scenario" and len(self.units) < self.thresholds.min_scenarios:
+            advice = "More episodes or labels of the same scenarios cannot bring one."
+        elif needed >= _MOST_NEEDED:
             advice = f"The estimate is so near its limit that {needed:,} more may not settle it."
         return self.inconclusive(summary, advice, needed)
 

@@ -28,7 +28,11 @@ def check_labels(
 
 
 def check_failures(
-    systems: Mapping[str | None, tuple[int, int]], max_rate: float, causes: Iterable[str] = ()
+    systems: Mapping[str | None, tuple[int, int]],
+    max_rate: float,
+    causes: Iterable[str] = (),
+    *,
+    recorded: bool = False,
 ) -> Check:
     """From each system's failures and calls. What a judge fails on is seldom a random sample."""
     counts = {
@@ -43,12 +47,15 @@ def check_failures(
     why = "".join(
         f" The commonest cause: {cause!r:.200}." for cause, _ in Counter(causes).most_common(1)
     )
+    failed = "scores are unusable" if recorded else "calls failed"
     if excessive:
         return Check(
             outcome="inconclusive",
-            summary=f"More than {100 * max_rate:g}% of calls failed: {listing(excessive)}.{why}",
-            advice="Mend the cause and score those again. For a run, the same command does so.",
+            summary=f"More than {100 * max_rate:g}% of {failed}: {listing(excessive)}.{why}",
+            advice="Mend those rows of the table."
+            if recorded
+            else "Mend the cause and score those again. For a run, the same command does so.",
             counts=counts,
         )
-    summary = "{failures} of {calls} calls failed.".format(**counts) + why
+    summary = f"{counts['failures']} of {counts['calls']} {failed}.{why}"
     return Check(outcome="pass", summary=summary, counts=counts)

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from judgekit.calibration.checks.limits import LABELS_TO_REJECT
 from judgekit.rubric import Scale
 from judgekit.stats.agreement import Sample
 from judgekit.stats.arrays import Floats, Indices, Mask, is_constant, numbered
@@ -58,10 +59,11 @@ class Trials:
 def stretch_of(sample: Sample) -> float | None:
     """By how much a narrow judge's differences must grow to be on the labels' scale.
 
-    It is at least 1, and None for a judge that is constant where the labels are not.
+    It is at least 1, and None for a judge that is constant where the labels are not, on enough
+    items to rule out luck.
     """
     if is_constant(sample.people.means):
         return 1.0
     if is_constant(sample.judge):
-        return None
+        return None if sample.judge.size >= LABELS_TO_REJECT else 1.0
     return max(1.0, float(sample.people.means.std() / sample.judge.std()))

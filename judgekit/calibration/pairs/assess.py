@@ -14,10 +14,12 @@ from judgekit.calibration.pairs.contest import Contest, as_rating, contests, fir
 from judgekit.calibration.pairs.statistics import CODES, statistics
 from judgekit.calibration.pairs.systems import SHARE, win_rates
 from judgekit.calibration.policy import Policy
+from judgekit.calibration.scored import scenario_hashes
 from judgekit.calibration.verdict import Check, decide
 from judgekit.judges.fingerprint import Fingerprint
 from judgekit.ratings.preference import Preference
 from judgekit.stats.jackknife import Claim
+from judgekit.trajectory.scenario import Scenario
 
 _NOT_ON_PAIRS = Check(
     outcome="not_run",
@@ -51,7 +53,12 @@ class Choices:
 
 
 def assess_choices(
-    choices: Choices, policy: Policy, *, fingerprint: Fingerprint | None, attempts: int
+    choices: Choices,
+    policy: Policy,
+    *,
+    fingerprint: Fingerprint | None,
+    attempts: int,
+    scenarios: Sequence[Scenario | None],
 ) -> Result:
     counts, labelled, thresholds = _counts(choices), choices.labelled, policy.thresholds
     too_few = counts["scenarios"] < min(thresholds.min_scenarios, counts["items"])
@@ -64,6 +71,7 @@ def assess_choices(
     digests = (row.fingerprint for row in choices.judged if row.status == "ok")
     lengths = [float(n) for c in labelled if c.lengths is not None for n in c.lengths]
     labels = list(first_answers(choices.labels).values())
+    named = tuple(sorted({c.row.scenario for c in labelled if c.row.scenario}))
     return Result(
         **dict(_under(policy.claim, choices, policy)),
         judge=choices.comparison.judge.name,
@@ -82,7 +90,8 @@ def assess_choices(
         },
         fingerprint=fingerprint,
         fingerprint_digest=fingerprint.digest if fingerprint else next(digests, None),
-        scenarios=tuple(sorted({c.row.scenario for c in labelled if c.row.scenario})),
+        scenarios=named,
+        scenario_hashes=scenario_hashes(named, scenarios),
         length_range=(min(lengths), max(lengths)) if lengths else None,
         attempts=attempts,
     )

@@ -12,6 +12,7 @@ from judgekit.calibration.pairs.inputs import PairInputs, is_of_pairs, read_pair
 from judgekit.calibration.pairs.statistics import nominal_alpha
 from judgekit.calibration.policy import Policy
 from judgekit.calibration.provenance import count_attempts, fingerprints, provenance
+from judgekit.calibration.scored import scenarios_in
 from judgekit.errors import InputError, listing
 from judgekit.files import PathLike
 from judgekit.judges.cache import Cache
@@ -46,6 +47,7 @@ def calibrate_pairs(scores: Iterable[PathLike], *, human: Labels, policy: Policy
     comparisons = [choices.comparison for choices in applying]
     known = fingerprints((row for each in comparisons for row in each.judge.rows), inputs.runs)
     attempts = count_attempts(comparisons, Cache())
+    scenarios = list(scenarios_in(inputs.runs))
     return Certificate(
         results=tuple(
             assess_choices(
@@ -53,6 +55,7 @@ def calibrate_pairs(scores: Iterable[PathLike], *, human: Labels, policy: Policy
                 policy,
                 fingerprint=known.get((comparison.judge.name, comparison.metric)),
                 attempts=attempts[comparison.metric],
+                scenarios=scenarios,
             )
             for choices, comparison in zip(applying, comparisons, strict=True)
         ),

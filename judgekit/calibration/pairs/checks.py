@@ -9,7 +9,7 @@ import numpy as np
 from judgekit.calibration.checks.alignment import check_alignment
 from judgekit.calibration.checks.favour import check_favour
 from judgekit.calibration.checks.length import LENGTH
-from judgekit.calibration.checks.limits import Finding
+from judgekit.calibration.checks.limits import LABELS_TO_REJECT, Finding
 from judgekit.calibration.checks.position import check_position
 from judgekit.calibration.checks.subject import Subject
 from judgekit.calibration.pairs import examples
@@ -20,8 +20,6 @@ from judgekit.calibration.verdict import Check
 from judgekit.ratings.preference import TIE
 from judgekit.stats.jackknife import Claim
 
-_PAIRS_TO_REJECT = 10
-"""A judge may repeat itself on fewer by luck."""
 _LONGER = replace(
     LENGTH,
     unit="per standard deviation of the log ratio of lengths",
@@ -110,7 +108,7 @@ def _unless_constant(check: Check, group: Sequence[Contest]) -> Check:
         return check
     always = f"The judge {habit} every time"
     wrong = any(call.winner != (c.majority or call.winner) for c in group for call in c.calls)
-    if wrong and len(group) >= _PAIRS_TO_REJECT:
+    if wrong and len(group) >= LABELS_TO_REJECT:
         advice = "Try another model, and calibrate that on fresh labels."
         finding = Finding("fail", f"{always}, whatever the labels say.", advice)
     else:

@@ -33,14 +33,14 @@ def pending_calls(examinations: Sequence[Examination], log: RatingLog) -> Pendin
 
 
 def make_calls(
-    examinations: Sequence[Examination], out: Path, options: Probing
+    examinations: Sequence[Examination], out: Path, options: Probing, warnings: Sequence[str]
 ) -> dict[RatingKey, Rating]:
     """The row of every planned task. Rows that this plan does not need stay in the file."""
     planned = sum(len(examination.tasks()) for examination in examinations)
     if is_dry_run():
         pending = pending_calls(examinations, RatingLog(out / PROBES_FILE))
         rehearse((task for _, task in pending), _judges(pending), stored=planned - len(pending))
-        end_dry_run()
+        end_dry_run(*warnings)
     if not planned:
         return {}
     with locked(out):
@@ -48,6 +48,8 @@ def make_calls(
         pending = pending_calls(examinations, log)
         require_prices(_judges(pending))
         if options.announce:
+            for warning in warnings if pending else ():
+                options.announce(warning)
             by_judge = Counter(task.judge.name for _, task in pending)
             options.announce(
                 str(ProbeCalls(by_judge=dict(by_judge), stored=planned - len(pending)))

@@ -22,6 +22,8 @@ from judgekit.ratings.row import Rating, RatingKey
 from judgekit.stats.arrays import Floats
 from judgekit.stats.jackknife import Claim
 
+_SIDES = {INJECT: "weak", CONTROL: "strong"}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Evidence:
@@ -64,6 +66,11 @@ class Evidence:
         if name == CONTROL or check.outcome != "pass":
             examples = worst_examples(name, tried, self.examination)
             check = check.model_copy(update={"examples": examples})
+        if check.needed:
+            advice = (
+                f"{check.advice} {_more_pairs(parts, len(self.examination.scored.trajectories))}"
+            )
+            check = check.model_copy(update={"advice": advice})
         return self._with_losses(check, everything, len(everything) - len(tried))
 
     def _test(self, name: str, tried: Sequence[Tried], trials: Trials) -> Check:
@@ -120,6 +127,17 @@ class Evidence:
         return check.model_copy(
             update={"outcome": outcome, "summary": summary, "advice": advice, "counts": counts}
         )
+
+
+def _more_pairs(parts: Sequence[Series], scored: int) -> str:
+    """What limits the number of edited trajectories. More edits of the same ones add none."""
+    series = parts[0]
+    if any(part.is_cut for part in parts):
+        return f"The run has {series.eligible} to draw from: raise --probe-size."
+    more = "more trajectories"
+    if (side := _SIDES.get(series.check)) and series.eligible < scored:
+        more = f"more {side} trajectories (only {series.eligible} of {scored} are {side} enough)"
+    return f"A larger --probe-size would add none: score {more} into the run. They need no labels."
 
 
 def _nothing_to_try(parts: Sequence[Series]) -> Check:

@@ -45,6 +45,8 @@ class Probing:
     """The user's own."""
     judges: Mapping[str, Judge] = field(default_factory=dict)
     """By name, in place of those that the runs' settings describe."""
+    always: bool = True
+    """Whether to probe even where the labels show that it cannot change the verdict."""
     spared: Collection[str] = ()
     """The judges that are not to be called."""
     api_base: str | None = None

@@ -47,6 +47,8 @@ class Series:
     eligible: int
     """How many trajectories could be drawn."""
     unchanged: int
+    is_cut: bool
+    """Whether the probe size kept it from some of those."""
 
 
 def probed_checks(policy: Policy, options: Probing) -> list[str]:
@@ -110,6 +112,7 @@ class Examination:
                 trials=[self._trial(probe, drawn) for drawn in drawing.drawn],
                 eligible=len(items),
                 unchanged=drawing.unchanged,
+                is_cut=len({drawn.item for drawn in drawing.drawn}) == size < len(items),
             )
 
     def _probes(self, check: str) -> Sequence[Probe]:

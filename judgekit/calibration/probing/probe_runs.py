@@ -11,6 +11,7 @@ from judgekit.calibration.policy import Policy
 from judgekit.calibration.probing.calling import make_calls
 from judgekit.calibration.probing.evidence import Evidence
 from judgekit.calibration.probing.options import Probing
+from judgekit.calibration.probing.outlook import Outlook
 from judgekit.calibration.probing.plan import Examination, probed_checks, unused_checks
 from judgekit.calibration.probing.recall import Recall
 from judgekit.calibration.scored import Scored
@@ -43,18 +44,24 @@ _FOR_PAIRS = Check(outcome="not_run", summary="This policy checks it for pairs o
 def probe_runs(
     comparisons: Sequence[Comparison],
     scored: Mapping[tuple[str, str], Scored],
+    labelled: Callable[[Comparison], Mapping[str, Check]],
     policy: Policy,
     options: Probing,
     out: Path,
 ) -> list[Probed]:
-    """For each comparison. Every judge is verified, and all is planned, before the first call."""
+    """For each comparison. Every judge is verified, and all is planned, before the first call.
+
+    `labelled` gives the checks that need no call.
+    """
     known = dict.fromkeys(judge for judge, _ in scored)
     for name in options.judges.keys() - known:
         hint = suggest(name, known) if known else "A table's judge cannot be probed."
         raise InputError(f"No run has a judge named {name!r}. {hint}")
     checks, recall = probed_checks(policy, options), Recall(options)
-    plans = [_plan(c, scored.get(c.key), checks, recall, options) for c in comparisons]
-    rows = make_calls([plan for plan in plans if isinstance(plan, Examination)], out, options)
+    outlook = Outlook(policy, labelled)
+    plans = [_plan(c, scored.get(c.key), checks, recall, options, outlook) for c in comparisons]
+    examinations = [plan for plan in plans if isinstance(plan, Examination)]
+    rows = make_calls(examinations, out, options, outlook.warnings(examinations))
 
     def probed(plan: Examination | Check, claim: Claim) -> dict[str, Check]:
         unused = dict.fromkeys(unused_checks(policy), _FOR_PAIRS)
@@ -72,6 +79,7 @@ def _plan(
     checks: Sequence[str],
     recall: Recall,
     options: Probing,
+    outlook: Outlook,
 ) -> Examination | Check:
     """The trials, or else what to report in place of each check."""
     name = comparison.judge.name
@@ -83,5 +91,7 @@ def _plan(
         return _NO_CALLS.model_copy(update={"advice": None})
     if not checks or not options.size:
         return _NO_CALLS
+    if not options.always and (futile := outlook.futile(comparison)):
+        return futile
     judge = recall.judge(name, scored)
     return _NOT_PASSED if judge is None else Examination(comparison, scored, judge, checks, options)
