@@ -36,7 +36,7 @@ _UNREADABLE = (
 
 
 @contextmanager
-def reading(file: PathLike) -> Iterator[None]:
+def refusing_unreadable(file: PathLike) -> Iterator[None]:
     """Turns what a damaged file or archive raises into an `InputError`."""
     try:
         yield
@@ -70,7 +70,7 @@ class Allowance:
 
 def check_zip(data: bytes, *, file: PathLike) -> None:
     """Refuse a zip that another library is about to open, such as a workbook, past the limits."""
-    with reading(file):
+    with refusing_unreadable(file):
         for _ in zip_members(data, file=file, allowance=Allowance(file)):
             pass
         # That library unpacks a member whole, and only then cuts it to the size that it declares.

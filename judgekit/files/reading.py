@@ -58,7 +58,8 @@ def parse_json(text: str, *, file: PathLike, first_line: int = 1) -> Any:
     except RecursionError:
         raise too_deep(file=file, line=first_line) from None
     except ValueError:
-        raise InputError("the JSON holds an endless number.", file=file, line=first_line) from None
+        problem = "a number in the JSON has too many digits. Put it in quotes."
+        raise InputError(problem, file=file, line=first_line) from None
     check_nesting(data, file=file, line=first_line)
     return data
 

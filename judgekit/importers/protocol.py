@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, Self
 
+from judgekit.files import validate
 from judgekit.importers.source import Source
 from judgekit.trajectory.models import Trajectory
 
@@ -17,9 +18,17 @@ class Imported:
     origin: str | None = None
     """For a run that several files lead to: the same from each, so that it counts once."""
 
+    @classmethod
+    def of(cls, fields: object, *, place: str, origin: str | None = None) -> Self:
+        """From a trajectory's fields as plain data. Any fault in them is blamed on `place`."""
+        return cls(trajectory=validate(Trajectory, fields, file=place), place=place, origin=origin)
+
 
 class Importer(Protocol):
-    """Reads one format. It is offered files, folders and archives, the outermost first."""
+    """Reads one format. It is offered files, folders and archives, the outermost first.
+
+    It may have a `rank`, 0 by default. Of those that recognise a source, the lowest reads it.
+    """
 
     @property
     def name(self) -> str:

@@ -58,6 +58,18 @@ class Record:
         return InputError(problem, file=self.place)
 
 
+def dig(value: Any, *keys: str) -> Any:
+    """The value under a path of keys, or None: producers log what they like."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def first_item(value: Any) -> Any:
+    """What opens a list. Any other value is its own first item."""
+    return next(iter(value), None) if isinstance(value, list) else value
+
+
 def without_secrets(value: Any) -> Any:
     """A producer's data as it may go into metadata: logged requests often hold their key."""
     if isinstance(value, list):

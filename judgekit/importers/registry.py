@@ -20,7 +20,7 @@ _LEVELS_ABOVE = 4
 """How far above a stray file its run is looked for."""
 
 _BUILT_IN: tuple[Importer, ...] = tuple(
-    import_module(f"{formats.__name__}.{module.name}").IMPORTER
+    import_module(f"{formats.__name__}.{module.name}{'.importer' if module.ispkg else ''}").IMPORTER
     for module in pkgutil.iter_modules(formats.__path__)
 )
 

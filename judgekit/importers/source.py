@@ -14,7 +14,7 @@ from typing import IO, Any, cast
 
 from judgekit.errors import InputError
 from judgekit.files import decode, parse_json
-from judgekit.files.archives import Allowance, reading, tar_members, zip_members
+from judgekit.files.archives import Allowance, refusing_unreadable, tar_members, zip_members
 from judgekit.files.limits import LimitError, check_depth
 from judgekit.files.reading import chunks
 from judgekit.importers.record import Record
@@ -88,7 +88,7 @@ class Source:
 
     @contextmanager
     def _unmeasured(self) -> Iterator[IO[bytes]]:
-        with reading(self.label), self._entry.open() as stream:
+        with refusing_unreadable(self.label), self._entry.open() as stream:
             compressed = stream.read(2) == _GZIP_MAGIC
             stream.seek(0)
             yield cast(IO[bytes], gzip.GzipFile(fileobj=stream)) if compressed else stream
@@ -107,6 +107,11 @@ class Source:
             return b""
         with self._unmeasured() as stream:
             return stream.read(_HEAD_BYTES)
+
+    @cached_property
+    def head_text(self) -> str:
+        """`head` as text, for detection. A fault in the encoding is left for a whole reading."""
+        return self.head.decode(json.detect_encoding(self.head), errors="ignore")
 
     @cached_property
     def text(self) -> str:
@@ -138,6 +143,10 @@ class Source:
             value = parse_json(line, file=self.label, first_line=number)
             yield Record(value=value, file=self.label, id=f"{self.id}:{number}", line=number)
 
+    def items(self) -> Iterator[Record]:
+        """The records, with each list among them taken apart into its items."""
+        return (item for record in self.records() for item in record.items())
+
     @cached_property
     def samples(self) -> list[Any]:
         """The first few records' values, for detection. Empty where the content is not JSON."""
@@ -158,7 +167,7 @@ class Source:
 
     @cached_property
     def may_be_json(self) -> bool:
-        start = self.head.decode(json.detect_encoding(self.head), errors="ignore").lstrip()
+        start = self.head_text.lstrip()
         return not self.is_container and (self.named_json or start.startswith(("{", "[")))
 
     @cached_property
@@ -192,14 +201,14 @@ class Source:
     @cached_property
     def names(self) -> list[str]:
         """The names of its children, which cost far less than they do."""
-        with reading(self.label):
+        with refusing_unreadable(self.label):
             names = sorted(self._folder.names()) if self._folder else []
         return [name for name in names if not name.startswith((".", "__MACOSX"))]
 
     def json_of(self, name: str) -> Any:
         """The `json` of a child in `names`. Quicker, for a folder of thousands of small files."""
         label = f"{self.label}/{name}"
-        with reading(label):
+        with refusing_unreadable(label):
             data = self._entry.plain_file(name) if isinstance(self._entry, OnDisk) else None
         if data is None or data.startswith(_GZIP_MAGIC):
             child = self._child(name)
@@ -225,7 +234,7 @@ class Source:
             or PurePath(name).name != name
         ):
             return None
-        with reading(self.label):
+        with refusing_unreadable(self.label):
             entry = self._folder.get(name)
         if entry is None:
             return None
@@ -242,7 +251,7 @@ class Source:
             return None
         if is_zip:
             members = zip_members(self.read(), file=self.label, allowance=self._allowance)
-            with reading(self.label):
+            with refusing_unreadable(self.label):
                 return InMemory.folder_of(members, file=self.label)
         with self.open() as stream:
             members = tar_members(stream, file=self.label, allowance=self._allowance)

@@ -143,6 +143,7 @@ class Trajectory(Versioned):
 
     def view(self) -> "View":
         """Its facts and timeline, as a judge sees them."""
+        # The one import against the grain, so that users need not know where `View` lives.
         from judgekit.trajectory.view import View
 
         return View(self)

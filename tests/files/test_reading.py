@@ -28,5 +28,5 @@ def test_json_lines_count_only_real_line_ends():
 
 @pytest.mark.parametrize("text", ["[" * 200_000, "9" * 5000], ids=["deep", "long"])
 def test_endless_json(text):
-    with pytest.raises(InputError, match=r"nested too deeply|holds an endless number"):
+    with pytest.raises(InputError, match=r"nested too deeply|too many digits"):
         parse_json(text, file="f")

@@ -1,1 +1,1 @@
-"""One module per format, each with an `Importer` that `registry.py` lists."""
+"""A module for each format, or a package with `importer.py`. The registry finds its `IMPORTER`."""

@@ -18,9 +18,8 @@ class Native:
         return any(map(_is_meant_as_trajectory, source.samples))
 
     def read(self, source: Source) -> Iterator[Imported]:
-        for record in source.records():
-            for item in record.items():
-                yield Imported(trajectory=item.validate(Trajectory), place=item.place)
+        for record in source.items():
+            yield Imported.of(record.value, place=record.place)
 
 
 def _is_meant_as_trajectory(value: Any) -> bool:

@@ -6,12 +6,11 @@ from typing import Any
 from pydantic import Field, RootModel
 
 from judgekit.files import Name
-from judgekit.importers.conversation import as_text
+from judgekit.importers.chat.conversation import as_text
 from judgekit.importers.protocol import Imported
-from judgekit.importers.record import ForeignModel, without_secrets
+from judgekit.importers.record import ForeignModel, first_item, without_secrets
 from judgekit.importers.source import Source
 from judgekit.trajectory.fields import Moment
-from judgekit.trajectory.models import Trajectory
 
 # An item is listed even where these attributes say that the user did not do it.
 _EVIDENCE = {
@@ -60,7 +59,7 @@ class OmniBehavior:
     name = "omnibehavior"
 
     def recognises(self, source: Source) -> bool:
-        first = source.samples[0] if source.samples else None
+        first = first_item(source.samples)
         return isinstance(first, dict) and any(
             isinstance(user, dict) and "action_history" in user for user in first.values()
         )
@@ -75,9 +74,7 @@ class OmniBehavior:
                     "events": list(_events(name, user.action_history)),
                     "metadata": without_secrets(user.extras),
                 }
-                yield Imported(
-                    trajectory=record.holding(fields).validate(Trajectory), place=record.place
-                )
+                yield Imported.of(fields, place=record.place)
 
 
 def _events(user: str, history: list[_Occasion]) -> Iterator[dict[str, Any]]:

@@ -8,12 +8,12 @@ from typing import Any
 from pydantic import Field, Json
 
 from judgekit.errors import warn
-from judgekit.importers.conversation import Conversation, as_text
-from judgekit.importers.messages import Message, add_message, content_text
+from judgekit.importers.chat.conversation import Conversation, as_text
+from judgekit.importers.chat.messages import Message, add_message, content_text
 from judgekit.importers.protocol import Imported
-from judgekit.importers.record import ForeignModel, Record, without_secrets
+from judgekit.importers.record import ForeignModel, Record, dig, without_secrets
 from judgekit.importers.source import Source, stem
-from judgekit.trajectory.models import UNNAMED_SYSTEM, Trajectory
+from judgekit.trajectory.models import UNNAMED_SYSTEM
 
 _AGENT = "assistant"  # The file's own name for the agent may tell the system.
 _TOOL = "bash"  # SWE-agent's own tools are shell commands too.
@@ -51,7 +51,7 @@ class SWEAgent:
             # SWE-agent names a file after its problem. A line has only its place to go by.
             problem = record.id if record.line else stem(source.name)
             for id, run in _runs(record):
-                yield Imported(trajectory=_trajectory(record, run, id, problem), place=record.place)
+                yield Imported.of(_fields(record, run, id, problem), place=record.place)
 
 
 def _is_run(value: Any) -> bool:
@@ -77,25 +77,17 @@ def _runs(record: Record) -> list[tuple[str, _Run]]:
     return [(record.id, run)]
 
 
-def _trajectory(record: Record, run: _Run, id: str, problem: str) -> Trajectory:
+def _fields(record: Record, run: _Run, id: str, problem: str) -> dict[str, Any]:
     if not (events := _events(run)):
         raise record.error("`trajectory` and `history` hold no step, so there is nothing to judge.")
     # The configuration holds keys and environment variables, so only these two names leave it.
-    fields = {
+    return {
         "id": id,
-        "system": _setting(run, "agent", "model", "name") or UNNAMED_SYSTEM,
-        "scenario": _setting(run, "problem_statement", "id") or problem,
+        "system": as_text(dig(run.replay_config, "agent", "model", "name")) or UNNAMED_SYSTEM,
+        "scenario": as_text(dig(run.replay_config, "problem_statement", "id")) or problem,
         "events": events,
         "metadata": without_secrets(run.extras | {"info": run.info}),
     }
-    return record.holding(fields).validate(Trajectory)
-
-
-def _setting(run: _Run, *path: str) -> str:
-    value: Any = run.replay_config
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return as_text(value)
 
 
 def _events(run: _Run) -> list[dict[str, Any]]:

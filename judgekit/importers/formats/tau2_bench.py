@@ -7,13 +7,13 @@ from pydantic import Field
 
 from judgekit.errors import warn
 from judgekit.files import Name
-from judgekit.importers.conversation import Conversation, as_text, placeholder
-from judgekit.importers.messages import Message, add_message, content_text
+from judgekit.importers.chat.conversation import Conversation, as_text, placeholder
+from judgekit.importers.chat.messages import Message, add_message, content_text
+from judgekit.importers.notes import report_empty_runs
 from judgekit.importers.protocol import Imported
 from judgekit.importers.record import ForeignModel, Record, without_secrets
 from judgekit.importers.source import Source
-from judgekit.importers.unjudgeable import report_empty_runs
-from judgekit.trajectory.models import UNNAMED_SYSTEM, Trajectory
+from judgekit.trajectory.models import UNNAMED_SYSTEM
 
 
 class _Message(Message):
@@ -30,6 +30,7 @@ class _Simulation(ForeignModel):
     policy: str | None = None
     messages: list[_Message] | None = None
     ticks: Any = None
+    """A voice run's audio. It is declared only to keep it out of the metadata."""
 
 
 class _Task(ForeignModel):
@@ -106,7 +107,7 @@ def _read_results(source: Source, whole: Record) -> Iterator[Imported]:
             "metadata": without_secrets(simulation.extras | {"task": task and task.model_dump()}),
         }
         read += 1
-        yield Imported(trajectory=record.holding(fields).validate(Trajectory), place=record.place)
+        yield Imported.of(fields, place=record.place)
     cause = "have no messages (a voice run has only `ticks`)"
     report_empty_runs(source, empty, read=read, cause=cause)
 

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from judgekit.files import Name
-from judgekit.importers.conversation import Conversation, as_text
-from judgekit.importers.messages import Message, add_message, content_text, message_events
+from judgekit.importers.chat.conversation import Conversation, as_text
+from judgekit.importers.chat.messages import Message, add_message, content_text, message_events
+from judgekit.importers.notes import report_empty_runs
 from judgekit.importers.protocol import Imported
-from judgekit.importers.record import ForeignModel, without_secrets
+from judgekit.importers.record import ForeignModel, first_item, without_secrets
 from judgekit.importers.source import Source
-from judgekit.importers.unjudgeable import report_empty_runs
-from judgekit.trajectory.models import UNNAMED_SYSTEM, Trajectory
+from judgekit.trajectory.models import UNNAMED_SYSTEM
 
 # Only a file's name tells the agent: as the runner names it, or as the published runs are named.
 _SYSTEM = re.compile(r"(.+?)-(?:[\d.]+_range_|(?:airline|retail)(?![a-z]))")
@@ -31,14 +31,13 @@ class TauBench:
     name = "tau_bench"
 
     def recognises(self, source: Source) -> bool:
-        first = source.samples[0] if source.samples else None
-        run = first[0] if isinstance(first, list) and first else first
+        run = first_item(first_item(source.samples))
         return isinstance(run, dict) and {"task_id", "traj"} <= run.keys()
 
     def read(self, source: Source) -> Iterator[Imported]:
         named = _SYSTEM.match(source.name)
         empty, read = [], 0
-        for record in (item for whole in source.records() for item in whole.items()):
+        for record in source.items():
             run = record.validate(_Run)
             if not (events := _events(run.traj)):
                 empty.append(f"task {run.task_id} trial {run.trial}")
@@ -52,9 +51,7 @@ class TauBench:
                 | without_secrets(run.extras),
             }
             read += 1
-            yield Imported(
-                trajectory=record.holding(fields).validate(Trajectory), place=record.place
-            )
+            yield Imported.of(fields, place=record.place)
         report_empty_runs(source, empty, read=read, cause="failed before a message was saved")
 
 

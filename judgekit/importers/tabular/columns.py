@@ -25,7 +25,7 @@ _RATERS = names_of("rater annotator reviewer grader coder metric criterion")
 
 
 @dataclass(frozen=True)
-class Columns:
+class ColumnFinder:
     known: Names
     mapping: Mapping[str, str]
     """The user's names: field to column."""

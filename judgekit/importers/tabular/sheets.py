@@ -16,6 +16,7 @@ from judgekit.importers.source import Source
 from judgekit.ratings.columns import is_id
 
 _PREVIEW_BYTES = 2**16
+_NO_ROWS = "there are no rows under the header."
 
 
 def is_workbook(source: Source) -> bool:
@@ -52,8 +53,11 @@ def opening_text(source: Source) -> str:
 def sheets(
     source: Source, is_header: IsHeader, problem: Callable[[Table], str | None]
 ) -> Iterator[tuple[Table, str]]:
-    """Each table without a `problem`, with an id for trajectories that bring none."""
-    tables = [(table, problem(table)) for table in _read(source, is_header)]
+    """Each table with rows and without a `problem`, with an id for trajectories that bring none."""
+    tables = [
+        (table, problem(table) or (None if table.rows else _NO_ROWS))
+        for table in _read(source, is_header)
+    ]
     usable = [table for table, fault in tables if fault is None]
     for table, fault in tables:
         if fault is not None:

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from judgekit.errors import InputError
 from judgekit.files import Name
-from judgekit.importers.record import ForeignModel
+from judgekit.importers.record import ForeignModel, first_item
 from judgekit.importers.source import Source, stem
 from judgekit.trajectory.fields import Moment
 
@@ -79,8 +79,7 @@ class Document(ForeignModel):
 
 
 def is_atif(source: Source) -> bool:
-    first = source.samples[0] if source.samples else None
-    match first[0] if isinstance(first, list) and first else first:
+    match first_item(first_item(source.samples)):
         case {"schema_version": str(version)} if version.upper().startswith("ATIF"):
             return True
         case {"agent": dict(), "steps": [{"step_id": _, "source": _}, *_]}:
@@ -89,7 +88,7 @@ def is_atif(source: Source) -> bool:
 
 
 def documents(source: Source) -> Iterator[Document]:
-    return (item.validate(Document) for record in source.records() for item in record.items())
+    return (item.validate(Document) for item in source.items())
 
 
 def file_name(reference: str) -> str:

@@ -5,9 +5,9 @@ from typing import Any
 
 from judgekit.errors import listing, warn
 from judgekit.files.limits import check_depth
-from judgekit.importers.conversation import Conversation, as_text, placeholder
+from judgekit.importers.chat.conversation import Conversation, as_text, placeholder
+from judgekit.importers.chat.messages import content_text
 from judgekit.importers.formats.atif.documents import Document, Step, documents, file_name
-from judgekit.importers.messages import content_text
 from judgekit.importers.source import Source
 
 _AGENT = "agent"

@@ -5,7 +5,8 @@ from datetime import datetime
 from typing import Any
 
 from judgekit.importers.formats.concordia.page import Tab
-from judgekit.importers.formats.concordia.story import Story, bare, dig, distinct_lines
+from judgekit.importers.formats.concordia.story import Story, bare, distinct_lines
+from judgekit.importers.record import dig
 
 _HEADING = re.compile(
     r"(\d{4}-\d\d-\d\d[ T]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:[+-]\d\d:\d\d)?)?\s*(.*)", re.S

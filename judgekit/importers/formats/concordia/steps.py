@@ -11,8 +11,8 @@ from pydantic import Field
 from judgekit.errors import listing, warn
 from judgekit.files import Name
 from judgekit.importers.formats.concordia.store import Store
-from judgekit.importers.formats.concordia.story import Story, bare, dig, distinct_lines
-from judgekit.importers.record import ForeignModel
+from judgekit.importers.formats.concordia.story import Story, bare, distinct_lines
+from judgekit.importers.record import ForeignModel, dig
 
 _ENTITY = re.compile(r"Entity(?: \[(.*)\])?", re.S)
 _ATTEMPT_MEMORY = "[putative_event]"

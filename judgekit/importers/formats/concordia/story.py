@@ -7,7 +7,7 @@ from typing import Any
 from judgekit.errors import InputError
 from judgekit.files import digest
 from judgekit.files.limits import check_depth
-from judgekit.importers.conversation import as_text, placeholder
+from judgekit.importers.chat.conversation import as_text, placeholder
 
 # Real logs are mostly prompts, so their events are far shorter than the file.
 _MOST_GROWTH = 100
@@ -77,10 +77,3 @@ def bare(text: str) -> str:
 
 def distinct_lines(lines: Iterable[str]) -> str:
     return "\n".join(dict.fromkeys(filter(None, map(bare, lines))))
-
-
-def dig(value: Any, *keys: str) -> Any:
-    """The value under a path of keys, or None: each game master logs what it likes."""
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value

@@ -1,7 +1,7 @@
 """The usual names of an event table's columns, and the usual words for an event's kind."""
 
 from judgekit.files.tables.table import Table, plain_name
-from judgekit.importers.tabular.columns import RUN_NAMES, Columns, Names
+from judgekit.importers.tabular.columns import RUN_NAMES, ColumnFinder, Names
 from judgekit.ratings.columns import names_of
 from judgekit.trajectory.models import Kind
 
@@ -61,7 +61,7 @@ VERDICTS = names_of("reward score rating evaluation grade verdict label target",
 """Kinds of row that tell how the run went, which no judge may see."""
 
 
-def find_fields(table: Table, columns: Columns) -> dict[str, int]:
+def find_fields(table: Table, columns: ColumnFinder) -> dict[str, int]:
     """The column of each field, where the values settle what a name leaves open."""
     fields = columns.find(table)
     guessed = fields.keys() - columns.mapping.keys()

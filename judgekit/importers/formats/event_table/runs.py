@@ -14,7 +14,7 @@ from judgekit.importers.formats.event_table.clock import Clock
 from judgekit.importers.formats.event_table.fields import CONTENT, KINDS, VERDICTS
 from judgekit.importers.protocol import Imported
 from judgekit.importers.tabular.sheets import metadata, spare_columns
-from judgekit.trajectory.models import UNNAMED_SYSTEM, Event, Kind, Trajectory
+from judgekit.trajectory.models import UNNAMED_SYSTEM, Event, Kind
 
 _VOICES: Mapping[str, Kind] = {"": "observe", "system": "observe", "tool": "tool_result"}
 
@@ -77,8 +77,7 @@ class RunReader:
                 events += self._events(row, metadata(row, own))
         run = {"id": id, "system": system, "scenario": self._scenario(rows), "metadata": about}
         place = f"{self._table.place}, line {rows[0].line}"
-        trajectory = validate(Trajectory, run | {"events": events}, file=place)
-        return Imported(trajectory=trajectory, place=place)
+        return Imported.of(run | {"events": events}, place=place)
 
     def _scenario(self, rows: Sequence[Row]) -> str | None:
         named = {self._name(row, "scenario"): row for row in rows}

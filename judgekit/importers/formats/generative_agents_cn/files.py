@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, RootModel
 
 from judgekit.files import Name, validate
-from judgekit.importers.record import ForeignModel
+from judgekit.importers.record import ForeignModel, dig
 from judgekit.importers.source import Source
 from judgekit.trajectory.fields import Moment
 
@@ -139,9 +139,7 @@ class Checkpoint(ForeignModel):
 
     @property
     def model(self) -> str | None:
-        value: Any = self.extras
-        for key in ("agent_base", "think", "llm", "model"):
-            value = value.get(key) if isinstance(value, dict) else None
+        value = dig(self.extras, "agent_base", "think", "llm", "model")
         return value if isinstance(value, str) else None
 
     def activities(self) -> Iterator[Activity]:

@@ -5,11 +5,9 @@ from fnmatch import fnmatch
 from typing import Any
 
 from judgekit.errors import listing, warn
-from judgekit.files import validate
 from judgekit.importers.formats.generative_agents_cn.run import Run, checkpoint_files
 from judgekit.importers.protocol import Imported
 from judgekit.importers.source import Source, stem
-from judgekit.trajectory.models import Trajectory
 
 _OWN_FILES = (
     "movement.json*",
@@ -33,8 +31,7 @@ class GenerativeAgentsCN:
 
     def read(self, source: Source) -> Iterator[Imported]:
         for run in _runs(source):
-            trajectory = validate(Trajectory, run.fields(), file=run.place.label)
-            yield Imported(trajectory=trajectory, place=run.place.label)
+            yield Imported.of(run.fields(), place=run.place.label)
 
 
 def _runs(source: Source) -> Iterator[Run]:
@@ -85,3 +82,6 @@ def _warn_of_strangers(folder: Source) -> None:
     names = (child.name for child in folder.children())
     if others := [name for name in names if not any(fnmatch(name, own) for own in _OWN_FILES)]:
         warn(f"{folder.label} is read as GenerativeAgentsCN's, without: {listing(others)}.")
+
+
+IMPORTER = GenerativeAgentsCN()

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
 from judgekit.files import Name
-from judgekit.importers.conversation import as_text, placeholder
-from judgekit.importers.history import Part
+from judgekit.importers.chat.conversation import as_text, placeholder
+from judgekit.importers.chat.history import Part
 from judgekit.importers.record import ForeignModel
 from judgekit.trajectory.models import Kind
 

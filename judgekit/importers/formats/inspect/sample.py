@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic import Field
 
+from judgekit.importers.chat.history import History
 from judgekit.importers.formats.inspect.messages import Message, parts
-from judgekit.importers.history import History
 from judgekit.importers.record import ForeignModel
 
 _SCORING = ("scorer", "scorers")

@@ -1,5 +1,1 @@
 """OASIS, CAMEL-AI's simulator of social media."""
-
-from judgekit.importers.formats.oasis.importer import Oasis
-
-IMPORTER = Oasis()

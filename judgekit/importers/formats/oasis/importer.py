@@ -7,13 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from judgekit.errors import InputError, warn
-from judgekit.files import validate
 from judgekit.importers.formats.oasis.database import Database, open_copy
 from judgekit.importers.formats.oasis.platform import Platform, read_table
 from judgekit.importers.formats.oasis.trace import Narrator, Row
 from judgekit.importers.protocol import Imported
 from judgekit.importers.source import Source
-from judgekit.trajectory.models import Trajectory
 
 
 class Oasis:
@@ -46,8 +44,7 @@ class Oasis:
             "agents": platform.agents(),
             "events": [*_unlogged(platform, rows), *_logged(platform, rows)],
         }
-        trajectory = validate(Trajectory, fields, file=source.label)
-        yield Imported(trajectory=trajectory, place=source.label)
+        yield Imported.of(fields, place=source.label)
 
 
 def _owner(source: Source) -> Source | None:
@@ -95,3 +92,6 @@ def _logged(platform: Platform, rows: list[Row]) -> Iterator[dict[str, Any]]:
             step = row.created_at
             yield {"kind": "observe", "text": f"Step {step:.15g} begins."}
         yield from narrator.events(row)
+
+
+IMPORTER = Oasis()

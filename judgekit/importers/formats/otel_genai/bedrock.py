@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from judgekit.importers.conversation import as_text, placeholder
+from judgekit.importers.chat.conversation import as_text, placeholder
 
 
 def plain_blocks(block: Any) -> list[Any]:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from judgekit.importers.conversation import as_text
+from judgekit.importers.chat.conversation import as_text
+from judgekit.importers.chat.history import Part
 from judgekit.importers.formats.otel_genai.parts import listed, message_parts, parsed, pick
 from judgekit.importers.formats.otel_genai.spans import Span
-from judgekit.importers.history import Part
 
 _KINDS = {"execute_tool": "tool", "retriever": "tool", "invoke_agent": "agent"}
 _KINDS |= {"embeddings": "embedding"}

@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from judgekit.importers.conversation import as_failure, as_text, placeholder
+from judgekit.importers.chat.conversation import as_failure, as_text, placeholder
+from judgekit.importers.chat.history import Part
 from judgekit.importers.formats.otel_genai.bedrock import plain_blocks
-from judgekit.importers.history import Part
 from judgekit.trajectory.models import Kind
 
 _ROLES = {"model": "assistant", "ai": "assistant", "human": "user", "developer": "system"}

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import AliasChoices, AliasPath, BeforeValidator, Field, model_validator
 
 from judgekit.errors import warn
-from judgekit.importers.record import ForeignModel, Record
+from judgekit.importers.record import ForeignModel, Record, dig
 
 # From the outermost list to the spans. `batches` and `trace` are Tempo's, `data` is Jaeger's.
 _LEVELS = (
@@ -110,7 +110,7 @@ class Span(ForeignModel, extra="ignore"):
         start, duration, references = map(span.get, ("startTime", "duration", "references"))
         first = references[0] if isinstance(references, list) and references else None
         return span | {
-            "parent_id": first.get("spanID") if isinstance(first, dict) else None,
+            "parent_id": dig(first, "spanID"),
             "end_time": start + duration if type(start) is type(duration) is int else None,
         }
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from judgekit.importers.chat.history import Call, History, Part
 from judgekit.importers.formats.otel_genai import conventions
 from judgekit.importers.formats.otel_genai.conventions import Exchange
 from judgekit.importers.formats.otel_genai.spans import Span
-from judgekit.importers.history import Call, History, Part
 
 
 @dataclass(kw_only=True, eq=False)

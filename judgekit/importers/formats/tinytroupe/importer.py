@@ -4,13 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from judgekit.errors import warn
-from judgekit.files import validate
 from judgekit.importers.formats.tinytroupe.state import Person, Snapshot
 from judgekit.importers.formats.tinytroupe.weaving import weave
 from judgekit.importers.protocol import Imported
 from judgekit.importers.record import Record
 from judgekit.importers.source import Source
-from judgekit.trajectory.models import Trajectory
 
 
 class TinyTroupe:
@@ -30,9 +28,7 @@ class TinyTroupe:
                 "agents": [person.agent() for person in people],
                 "events": events,
             }
-            yield Imported(
-                trajectory=validate(Trajectory, fields, file=record.place), place=record.place
-            )
+            yield Imported.of(fields, place=record.place)
 
 
 def _is_saved_agent(value: Any) -> bool:
@@ -66,3 +62,6 @@ def _people(record: Record) -> list[Person]:
     if any(record.value[last.item :]) and last.item:
         warn(f"{last.place} is the last snapshot. The parallel work after it is not read.")
     return last.holding(last.value[3]).validate(Snapshot).people()
+
+
+IMPORTER = TinyTroupe()

@@ -1,20 +1,19 @@
 """An agent's persona and memory, under the names that TinyTroupe's releases have used."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
 from pydantic import AliasChoices, AliasPath, Field, field_validator
 
 from judgekit.files import Name
+from judgekit.importers.chat.conversation import as_text
 from judgekit.importers.record import ForeignModel, without_secrets
 from judgekit.trajectory.fields import Moment
 
 
-def as_text(value: Any) -> str:
-    if value is None or isinstance(value, str):
-        return value or ""
-    return json.dumps(without_secrets(value), ensure_ascii=False)
+def shown_text(value: Any) -> str:
+    """Content may be any data, and a judge is to read it."""
+    return as_text(without_secrets(value))
 
 
 class Action(ForeignModel):

@@ -12,7 +12,7 @@ from datetime import datetime
 from itertools import pairwise
 from typing import Any
 
-from judgekit.importers.formats.tinytroupe.state import Action, Person, Stimulus, as_text
+from judgekit.importers.formats.tinytroupe.state import Action, Person, Stimulus, shown_text
 
 # Early releases put this into every agent's head before each action.
 _NUDGE = "I will now act a bit, and then issue DONE."
@@ -59,7 +59,7 @@ class _Loom:
                     node = _Node(time=time, event=_deed(person.name, item))
                     self._deeds[person.name].append(node)
                     if item.type == "TALK":
-                        self._talks[person.name, as_text(item.content)].append(node)
+                        self._talks[person.name, shown_text(item.content)].append(node)
 
     def chain(self, person: Person) -> Iterator[_Node]:
         deeds = iter(self._deeds[person.name])
@@ -69,7 +69,7 @@ class _Loom:
             if isinstance(item, Action):
                 yield next(deeds)
                 continue
-            words = (item.source, as_text(item.content))
+            words = (item.source, shown_text(item.content))
             if words not in unheard:
                 unheard[words] = self._audible(words, person.name)
             if item.type == "CONVERSATION" and (talk := next(unheard[words], None)):
@@ -93,7 +93,7 @@ class _Loom:
 
 
 def _deed(actor: str, action: Action) -> dict[str, Any] | None:
-    text, target = as_text(action.content), as_text(action.target).strip()
+    text, target = shown_text(action.content), shown_text(action.target).strip()
     if action.type == "THINK":
         return {"kind": "think", "actor": actor, "text": text}
     if action.type == "DONE" and not text.strip():
@@ -108,7 +108,7 @@ def _perception(perceiver: str, stimulus: Stimulus) -> dict[str, Any]:
     source = (stimulus.source or "").strip()
     label = _LABELS.get(stimulus.type, f"{stimulus.type}: ")
     actor = None if source in ("", perceiver) else source
-    return {"kind": "observe", "actor": actor, "text": label + as_text(stimulus.content)}
+    return {"kind": "observe", "actor": actor, "text": label + shown_text(stimulus.content)}
 
 
 def _in_order(nodes: list[_Node]) -> Iterator[_Node]:

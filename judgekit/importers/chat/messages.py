@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import field_validator, model_validator
 
 from judgekit.files import Name
-from judgekit.importers.conversation import Conversation, as_text, placeholder
+from judgekit.importers.chat.conversation import Conversation, as_text, placeholder
 from judgekit.importers.record import ForeignModel
 from judgekit.trajectory.models import Kind
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from judgekit.importers.record import Record
-from judgekit.importers.tabular.columns import RUN_NAMES, Columns
+from judgekit.importers.tabular.columns import RUN_NAMES, ColumnFinder
 
-_RUNS = Columns(RUN_NAMES, {})
+_RUNS = ColumnFinder(RUN_NAMES, {})
 _CHAT_ONLY = ("name", "tool_calls", "function_call", "tool_call_id", "refusal", "audio")
 _THOUGHTS = ("reasoning_content", "reasoning", "thinking")
 

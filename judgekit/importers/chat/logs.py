@@ -10,12 +10,12 @@ from functools import cache
 from typing import Any
 
 from judgekit.errors import InputError, warn
-from judgekit.importers.chat_rows import are_events, by_conversation
-from judgekit.importers.messages import Message, is_tool_block, message_events
+from judgekit.importers.chat.messages import Message, is_tool_block, message_events
+from judgekit.importers.chat.rows import are_events, by_conversation
 from judgekit.importers.protocol import Imported
-from judgekit.importers.record import ForeignModel, Record, without_secrets
+from judgekit.importers.record import ForeignModel, Record, dig, without_secrets
 from judgekit.importers.source import Source
-from judgekit.trajectory.models import UNNAMED_SYSTEM, Trajectory
+from judgekit.trajectory.models import UNNAMED_SYSTEM
 from judgekit.trajectory.scenario import Scenario
 
 _LONGEST_NAME = 3  # words
@@ -52,7 +52,7 @@ def read_chats(source: Source, *, anthropic: bool) -> Iterator[Imported]:
         return anthropic or any(_is_anthropic(record.value) for record in source.records())
 
     for record in _chats(source):
-        yield Imported(trajectory=_trajectory(record, is_anthropic), place=record.place)
+        yield Imported.of(_fields(record, is_anthropic), place=record.place)
 
 
 def _is_message(value: Any) -> bool:
@@ -119,7 +119,7 @@ def _chats(source: Source) -> Iterator[Record]:
             yield chat.holding({"messages": chat.value}) if isinstance(chat.value, list) else chat
 
 
-def _trajectory(record: Record, is_anthropic: Callable[[], bool]) -> Trajectory:
+def _fields(record: Record, is_anthropic: Callable[[], bool]) -> dict[str, Any]:
     if not isinstance(record.value, dict):
         raise record.error("expected a list of messages, or an object with `messages`.")
     chat = record.holding(_flattened(record.value)).validate(_Chat)
@@ -132,14 +132,13 @@ def _trajectory(record: Record, is_anthropic: Callable[[], bool]) -> Trajectory:
     ]
     if not (events := message_events(messages)):
         raise record.error("messages: none has any content, so there is nothing to judge.")
-    fields = {
+    return {
         "id": _take_name(rest, "id", "custom_id") or record.id,
         "system": _take_name(rest, "system", "model") or replying_model or UNNAMED_SYSTEM,
         "scenario": _take_scenario(rest, record),
         "events": events,
         "metadata": rest,
     }
-    return record.holding(fields).validate(Trajectory)
 
 
 def _take_name(rest: dict[str, Any], *keys: str) -> str | None:
@@ -177,7 +176,7 @@ def _take_scenario(rest: dict[str, Any], record: Record) -> Scenario | str | Non
 def _response(rest: dict[str, Any]) -> dict[str, Any] | None:
     """The reply: under `response`, in a batch's `body` there, or beside the messages."""
     response = rest.get("response")
-    body = response.get("body") if isinstance(response, dict) else None
+    body = dig(response, "body")
     for found in (body, response):
         if isinstance(found, dict) and ("choices" in found or _is_message(found)):
             return found

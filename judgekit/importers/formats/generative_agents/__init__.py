@@ -1,0 +1,1 @@
+"""Stanford's Generative Agents: a run as the simulator stores it, or compressed for replay."""
