@@ -111,7 +111,7 @@ def test_an_example_in_the_docs_fits_the_schema_of_each_reader_that_takes_it(sav
     seen = set()
     for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]:
         text = page.read_text(encoding="utf-8")
-        for block in re.findall(r"```(?:yaml|json)\n(.*?)```", text, re.DOTALL):
+        for block in re.findall(r"```(?:yaml|json)\b[^\n]*\n(.*?)```", text, re.DOTALL):
             file = saved(block)
             for kind, read in READERS.items():
                 try:
