@@ -1,15 +1,15 @@
 """Which column of a ratings table holds which field."""
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Literal
 
 from judgekit.errors import listing
+from judgekit.files.tables.names import Names, are_copies, is_id, names_of, usual_columns
 from judgekit.files.tables.table import Table, plain_name
 from judgekit.ratings.mapping import NONE, UNMAPPED, ColumnMap
 
 Role = Literal["judge", "human"]
-_Names = Mapping[str, Sequence[frozenset[str]]]
+
 
 _ITEMS = "conversation conv dialogue dialog episode transcript trace session sample item example"
 _PEOPLE = "annotator judge reviewer coder grader labeler labeller evaluator worker"
@@ -19,12 +19,7 @@ _LENGTHS = (
 )
 
 
-def names_of(words: str, *endings: str) -> frozenset[str]:
-    return frozenset(word + end for word in words.split() for end in endings or ("", "id", "name"))
-
-
-# For each field, groups of names from the surest down. The first group with a column decides.
-_NAMES: _Names = {
+_NAMES: Names = {
     "trajectory": (
         names_of("trajectory traj", "id"),
         names_of("trajectory"),
@@ -50,7 +45,7 @@ _NAMES: _Names = {
         for field in ("source", "status", "error", "variant", "fingerprint", "content_hash")
     },
 }
-_PAIR_NAMES: _Names = {
+_PAIR_NAMES: Names = {
     "pair": (names_of("pair", "id"), names_of("pair"), names_of("comparison battle")),
     "winner": (names_of("winner", ""),),
     "order": (names_of("order", ""),),
@@ -64,7 +59,6 @@ _PAIR_NAMES: _Names = {
     **{field: _NAMES[field] for field in ("status", "error", "fingerprint", "content_hash")},
 }
 FIELDS = tuple(_NAMES)
-_ID_ENDING = re.compile(r"[\s_.-][iI][dD]$|[a-z]I[dD]$")
 _KNOWN = frozenset().union(*(names for groups in _NAMES.values() for names in groups))
 
 
@@ -72,10 +66,6 @@ def is_header(cells: Sequence[str]) -> bool:
     """Whether a row names an id column."""
     ids = _NAMES["trajectory"]
     return any(any(plain_name(cell) in names for names in ids) or is_id(cell) for cell in cells)
-
-
-def is_id(name: str) -> bool:
-    return len(name) < 40 and bool(_ID_ENDING.search(name))
 
 
 def find_fields(
@@ -117,12 +107,11 @@ def find_pair_fields(table: Table) -> dict[str, int]:
 
 
 def _match(
-    table: Table, names: Mapping[int, str], known: _Names, mapping: ColumnMap = UNMAPPED
+    table: Table, names: Mapping[int, str], known: Names, mapping: ColumnMap = UNMAPPED
 ) -> dict[str, int]:
     fields = {}
     for field, groups in known.items():
-        candidates = ([c for c, name in names.items() if name in group] for group in groups)
-        if columns := next(filter(None, candidates), None):
+        if columns := usual_columns(names, groups):
             fields[field] = only_column(table, columns, field, mapping)
     return fields
 
@@ -130,15 +119,14 @@ def _match(
 def only_column(
     table: Table, columns: Sequence[int], name: str, mapping: ColumnMap = UNMAPPED
 ) -> int:
-    """The one column meant by a name. Copies that agree in every row are one column."""
-    first, *others = columns
-    if any(table.column(other) != table.column(first) for other in others):
+    """The one column meant by a name."""
+    if not are_copies(table, columns):
         found = listing(f"{table.label(column)} (column {column + 1})" for column in columns)
         fix = f"Name the right one {name!r}, and rename or remove the others"
         if mapping.flag and len({table.header[column] for column in columns}) == len(columns):
             fix = f"To choose, {mapping.advice(name)}"
         raise table.error(f"more than one column could be the {name}: {found}. {fix}.")
-    return first
+    return columns[0]
 
 
 def _model_field(

@@ -5,9 +5,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from judgekit.errors import listing, warn
+from judgekit.files.tables.names import is_id
 from judgekit.files.tables.numbers import is_number
 from judgekit.files.tables.table import Table, is_missing, plain_name
-from judgekit.ratings.columns import FIELDS, Role, find_fields, is_id, only_column
+from judgekit.ratings.columns import FIELDS, Role, find_fields, only_column
 from judgekit.ratings.mapping import ColumnMap
 from judgekit.ratings.spellings import spelled, without_anchor
 from judgekit.rubric import Categories, Scale

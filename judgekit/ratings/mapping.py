@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from judgekit.errors import InputError, suggest
+from judgekit.files.tables.names import columns_named
 from judgekit.files.tables.table import Table, plain_name
 
 NONE, SHEET, COLUMNS = "@none", "@sheet", "@columns"
@@ -31,13 +32,8 @@ class ColumnMap:
 
     def find(self, table: Table) -> dict[str, list[int]]:
         """The columns of each name that this table has. Another table may have the others."""
-        found = {}
-        for name, column in self.given.items():
-            exact = [c for c, cell in enumerate(table.header) if cell == column]
-            plain = plain_name(column)
-            if same := exact or [c for c, h in enumerate(table.header) if plain_name(h) == plain]:
-                found[name] = same
-        return found
+        found = {name: columns_named(table.header, column) for name, column in self.given.items()}
+        return {name: columns for name, columns in found.items() if columns}
 
     def with_sheet(self, table: Table) -> Table:
         """With the sheet's name as one more column, if a field is to come from it."""

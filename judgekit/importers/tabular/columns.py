@@ -4,11 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from judgekit.errors import listing, suggest
+from judgekit.files.tables.names import Names, are_copies, columns_named, names_of, usual_columns
 from judgekit.files.tables.table import Table, plain_name
-from judgekit.ratings.columns import names_of
-
-Names = Mapping[str, Sequence[frozenset[str]]]
-"""For each field, groups of names from the surest down. The first group with a column decides."""
 
 _RUNS = "conversation conv convo dialogue dialog episode transcript trace session chat thread"
 RUN_NAMES: Names = {
@@ -45,13 +42,11 @@ class ColumnFinder:
         return {field: _only(table, field, columns) for field, columns in found.items() if columns}
 
     def candidates(self, field: str, header: Sequence[str]) -> list[int]:
-        plain = dict(enumerate(map(plain_name, header)))
         if field in self.mapping:
-            exact = [c for c, name in enumerate(header) if name == self.mapping[field]]
-            return exact or [c for c in plain if plain[c] == plain_name(self.mapping[field])]
+            return columns_named(header, self.mapping[field])
         taken = set(map(plain_name, self.mapping.values()))
         groups = (group - taken for group in self.known[field])
-        return next(filter(None, ([c for c in plain if plain[c] in g] for g in groups)), [])
+        return usual_columns(dict(enumerate(map(plain_name, header))), groups)
 
 
 def names_a_rater(header: Sequence[str]) -> bool:
@@ -60,10 +55,9 @@ def names_a_rater(header: Sequence[str]) -> bool:
 
 
 def _only(table: Table, field: str, columns: Sequence[int]) -> int:
-    first, *others = columns
-    if any(table.column(other) != table.column(first) for other in others):
+    if not are_copies(table, columns):
         raise table.error(
             f"more than one column could be the {field}: {listing(map(table.label, columns))}. "
             f"Choose one with --columns {field}=NAME."
         )
-    return first
+    return columns[0]

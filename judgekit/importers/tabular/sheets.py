@@ -8,12 +8,12 @@ from judgekit.errors import InputError, listing, warn
 from judgekit.files.limits import LimitError
 from judgekit.files.tables.delimited import preview_delimited
 from judgekit.files.tables.load import parse_tables
+from judgekit.files.tables.names import is_id
 from judgekit.files.tables.numbers import is_number
 from judgekit.files.tables.records import tabulate_records
 from judgekit.files.tables.table import IsHeader, Row, Table, is_missing
 from judgekit.importers.record import without_secrets
 from judgekit.importers.source import Source
-from judgekit.ratings.columns import is_id
 
 _PREVIEW_BYTES = 2**16
 _NO_ROWS = "there are no rows under the header."

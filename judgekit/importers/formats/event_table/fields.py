@@ -1,8 +1,8 @@
 """The usual names of an event table's columns, and the usual words for an event's kind."""
 
+from judgekit.files.tables.names import Names, names_of
 from judgekit.files.tables.table import Table, plain_name
-from judgekit.importers.tabular.columns import RUN_NAMES, ColumnFinder, Names
-from judgekit.ratings.columns import names_of
+from judgekit.importers.tabular.columns import RUN_NAMES, ColumnFinder
 from judgekit.trajectory.models import Kind
 
 NAMES: Names = {

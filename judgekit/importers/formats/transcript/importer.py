@@ -7,14 +7,14 @@ from functools import partial
 from typing import Any
 
 from judgekit.errors import InputError, listing, warn
+from judgekit.files.tables.names import Names, names_of
 from judgekit.files.tables.table import Row, Table, is_missing
 from judgekit.importers.formats.transcript.turns import Dialogue, read_dialogue
 from judgekit.importers.protocol import Imported
 from judgekit.importers.source import Source
-from judgekit.importers.tabular.columns import RUN_NAMES, ColumnFinder, Names, names_a_rater
+from judgekit.importers.tabular.columns import RUN_NAMES, ColumnFinder, names_a_rater
 from judgekit.importers.tabular.sheets import metadata, opening_text, preview, sheets, spare_columns
 from judgekit.importers.tabular.times import read_moments
-from judgekit.ratings.columns import names_of
 
 _TALKS = "conversation dialogue dialog chat 对话"
 _NAMES: Names = {
