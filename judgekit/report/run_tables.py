@@ -134,10 +134,9 @@ def _systems(run: Run, scores: Sequence[SystemScore], closing: Iterable[str]) ->
 def _basis(items: Sequence[int], scenarios: Sequence[int], item: str = "trajectory") -> str:
     if not items:
         return ""
+    counts = f"{ranged(items, item)} in {ranged(scenarios, 'scenario')}"
     weights = ", with scenarios weighted equally" if max(scenarios) > 1 else ""
-    return (
-        f"Each figure rests on {ranged(items, item)} in {ranged(scenarios, 'scenario')}{weights}."
-    )
+    return f"Each figure rests on {counts}{weights}."
 
 
 def _differences(run: Run, gaps: Sequence[Difference], closing: Iterable[str]) -> PaperTable:
@@ -155,7 +154,8 @@ def _differences(run: Run, gaps: Sequence[Difference], closing: Iterable[str]) -
         headings=["A", "B", *columns.values()],
         rows=[[*pair, *(own.get(c, MISSING) for c in columns)] for pair, own in rows.items()],
         caption=caption(
-            f"Differences, A less B, in the {_subject(run, gaps)}, on the {shared} that they share.",
+            f"Differences, A less B, in the {_subject(run, gaps)}, "
+            f"on the {shared} that they share.",
             *intervals.sentences(),
             "The intervals of each metric are widened to hold together (Bonferroni)." * together,
             *closing,

@@ -34,6 +34,7 @@ HOMES = {
     "runs.forecast": "Forecast",
     "starter.init": "Starter",
     "stats.estimate": "Estimate",
+    "summary.differences": "Difference",
     "summary.pairs": "PairSummary Tally",
     "summary.scores": "LabelShare Summary SystemScore",
     "trajectory.models": "Agent Event",
