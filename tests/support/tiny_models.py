@@ -4,6 +4,9 @@ import string
 
 import pytest
 
+COMMIT = "c0ffee" + "0" * 34
+"""Under which the `hub` fixture keeps a model."""
+
 CHAT_TEMPLATE = (
     "{% for message in messages %}<|im_start|>{{ message.role }}\n{{ message.content }}<|im_end|>\n"
     "{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
@@ -56,6 +59,22 @@ def save_t5(folder, *, seed=0):
         decoder_start_token_id=0,
     )
     return _save(T5ForConditionalGeneration(config), tokenizer, folder)
+
+
+def fix_weights(folder):
+    """Weights by formula, since what a seed gives differs between releases of transformers."""
+    import torch
+    from safetensors.torch import load_file, save_file
+
+    def fixed(weight):
+        waves = torch.arange(1, weight.numel() + 1, dtype=torch.float64).square().sin()
+        return (0.6 * waves).reshape(weight.shape).float()
+
+    file = folder / "model.safetensors"
+    weights = {name: fixed(weight) for name, weight in load_file(file).items()}
+    file.unlink()  # It is still mapped into memory.
+    save_file(weights, file, metadata={"format": "pt"})
+    return folder
 
 
 def _save(model, tokenizer, folder):

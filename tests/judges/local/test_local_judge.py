@@ -15,10 +15,9 @@ from judgekit.judges.settings import JudgeSettings
 from judgekit.rubric import Metric
 from judgekit.trajectory.models import Trajectory
 from judgekit.trajectory.view import View
-from tests.support.tiny_models import save_causal
+from tests.support.tiny_models import COMMIT, save_causal
 
 METRIC = Metric(name="polite", question="Was it polite?", scale={"min": 1, "max": 5})
-COMMIT = "c0ffee" + "0" * 34
 
 
 def judge_of(model, **settings):
@@ -43,24 +42,6 @@ def answering(monkeypatch, probabilities):
 
     monkeypatch.setattr("judgekit.judges.local.batcher.Batcher.ask", ask)
     return asked
-
-
-@pytest.fixture
-def hub(tmp_path, monkeypatch):
-    """An empty hub cache in offline mode, and a way to put a model in it as a download would."""
-    constants = pytest.importorskip("huggingface_hub.constants")
-    for name, value in {"HF_HUB_CACHE": str(tmp_path / "hub"), "HF_HUB_OFFLINE": "1"}.items():
-        monkeypatch.setattr(constants, name, value)
-        monkeypatch.setenv(name, value)
-
-    def download(folder):
-        repository = tmp_path / "hub" / "models--town--tiny"
-        snapshot = shutil.copytree(folder, repository / "snapshots" / COMMIT)
-        (repository / "refs").mkdir()
-        (repository / "refs" / "main").write_text(COMMIT)
-        return str(snapshot / "config.json")
-
-    return download
 
 
 def test_a_model_scores_quietly_across_event_loops(model, capfd):
