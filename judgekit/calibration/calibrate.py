@@ -29,7 +29,7 @@ from judgekit.errors import InputError, listing, warn
 from judgekit.files import PathLike
 from judgekit.importers.columns import Columns
 from judgekit.judges.cache import Cache
-from judgekit.judges.load import JudgeSpec
+from judgekit.judges.load import JudgeSpec, load_judges
 from judgekit.ratings.frames import Tables, as_tables
 from judgekit.ratings.scales import StatedScale, as_scale
 from judgekit.rubric import Rubric, load_rubric
@@ -37,7 +37,6 @@ from judgekit.runs.folder import is_run
 from judgekit.runs.forecast import end_dry_run, is_dry_run
 from judgekit.runs.paying import budgeted
 from judgekit.runs.scheduler import DEFAULT_CONCURRENCY, Progress
-from judgekit.runs.score import load_judges
 from judgekit.stats.jackknife import Claim
 
 

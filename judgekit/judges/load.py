@@ -2,7 +2,8 @@
 
 import difflib
 import os
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -12,12 +13,11 @@ from judgekit.files.models import field_name
 from judgekit.judges.panel import Panel
 from judgekit.judges.protocol import Judge, PairJudge
 from judgekit.judges.rules import RulesJudge
-from judgekit.judges.settings import JudgeSettings, PanelSettings, public_url
+from judgekit.judges.settings import RULES, JudgeSettings, PanelSettings, Settings, public_url
 
-Settings: TypeAlias = JudgeSettings | PanelSettings
 JudgeSpec: TypeAlias = PathLike | Mapping[str, Any] | Settings | Judge
 
-_RULES = "rules"
+_PANEL_FIELDS = PanelSettings.model_fields.keys() - JudgeSettings.model_fields.keys()
 
 
 def load_judge(
@@ -43,13 +43,29 @@ def load_judge(
     return Panel(settings, [_build(member, None) for member in members])
 
 
+def load_judges(
+    specs: JudgeSpec | Sequence[JudgeSpec],
+    *,
+    api_base: str | None,
+    context_tokens: int | None = None,
+) -> list[Judge]:
+    listed = specs if isinstance(specs, Sequence) and not isinstance(specs, str) else [specs]
+    judges = [load_judge(spec, api_base=api_base, context_tokens=context_tokens) for spec in listed]
+    if not judges:
+        raise InputError("Name at least one judge.")
+    name, times = Counter(judge.name for judge in judges).most_common(1)[0]
+    if times > 1:
+        raise InputError(f"{times} judges are named {name!r}. Give each a `name` in its file.")
+    return judges
+
+
 def own_settings(judge: Judge) -> Settings | None:
     """What `load_judge` rebuilds the judge from, with any secret; None for a user's own object."""
     # Not isinstance: a user's subclass would come back as its parent.
     if not type(judge).__module__.startswith(("judgekit.judges.", "judgekit.runs.")):
         return None
     if isinstance(judge, RulesJudge):
-        return JudgeSettings(model=_RULES, name=judge.name)
+        return JudgeSettings(model=RULES, name=judge.name)
     return getattr(judge, "settings", None)
 
 
@@ -83,16 +99,13 @@ def _kind_of(data: object) -> type[Settings]:
     return PanelSettings if is_panel else JudgeSettings
 
 
-_PANEL_FIELDS = PanelSettings.model_fields.keys() - JudgeSettings.model_fields.keys()
-
-
 def _nearest_file(path: Path) -> str:
     nearest = difflib.get_close_matches(path.name, [f.name for f in path.parent.glob("*")], n=1)
     return f" Did you mean {path.with_name(nearest[0])}?" if nearest else ""
 
 
 def _with_endpoint(settings: JudgeSettings, api_base: str | None) -> JudgeSettings:
-    if api_base is None or settings.model == _RULES or settings.model.startswith("local/"):
+    if api_base is None or not settings.has_provider:
         return settings
     moved = validate(JudgeSettings, settings.model_dump() | {"api_base": api_base})
     if settings.api_base is None or public_url(settings.api_base) == public_url(api_base):
@@ -102,7 +115,7 @@ def _with_endpoint(settings: JudgeSettings, api_base: str | None) -> JudgeSettin
 
 
 def _with_context(settings: JudgeSettings, tokens: int | None) -> JudgeSettings:
-    if tokens in (None, settings.context_tokens) or settings.model == _RULES:
+    if tokens in (None, settings.context_tokens) or settings.model == RULES:
         return settings
     if settings.context_tokens is None:
         return validate(JudgeSettings, settings.model_dump() | {"context_tokens": tokens})
@@ -111,9 +124,9 @@ def _with_context(settings: JudgeSettings, tokens: int | None) -> JudgeSettings:
 
 
 def _build(settings: JudgeSettings, api_base: str | None) -> PairJudge:
-    if settings.model == _RULES:
+    if settings.model == RULES:
         return RulesJudge(name=settings.rater)
-    if settings.model.startswith("local/"):
+    if settings.is_local:
         from judgekit.judges.local.judge import LocalJudge
 
         return LocalJudge(settings)

@@ -15,12 +15,13 @@ from judgekit.judges.protocol import (
     PairRequest,
     Request,
     Response,
+    checked,
     for_metrics,
     shared_work,
     winner_by,
-    with_known_label,
 )
 from judgekit.judges.settings import PanelSettings
+from judgekit.ratings.row import Evidence
 from judgekit.rubric import Metric
 
 _AGGREGATES = {"mean": statistics.mean, "median": statistics.median}
@@ -73,7 +74,8 @@ class Panel:
 
     async def rate(self, request: Request) -> Judgment:
         judgments = await _gather(member.rate(request) for member in self.members)
-        judgments = [_on_scale(judgment, request.metric) for judgment in judgments]
+        # A mean could hide a member's score that is off the scale.
+        judgments = [checked(judgment, request.metric) for judgment in judgments]
         if request.metric.labels:
             return self._vote(judgments)
         scores = [judgment.score for judgment in judgments if judgment.score is not None]
@@ -87,7 +89,7 @@ class Panel:
         return Judgment(
             score=float(_AGGREGATES[self.settings.aggregate](scores)),
             reasoning=self._accounts(judgments),
-            evidence=tuple(dict.fromkeys(e for judgment in judgments for e in judgment.evidence)),
+            evidence=_evidence(judgments),
             method=f"{self.settings.aggregate} of {len(scores)}/{len(judgments)}",
             reading="windows" if windows else "whole",
             windows=windows or None,
@@ -101,7 +103,7 @@ class Panel:
         return Choice(
             winner=winner_by(_AGGREGATES[self.settings.aggregate](votes)),
             reasoning=self._accounts(choices),
-            evidence=tuple(dict.fromkeys(e for choice in choices for e in choice.evidence)),
+            evidence=_evidence(choices),
         )
 
     async def aclose(self) -> None:
@@ -122,7 +124,7 @@ class Panel:
         return Judgment(
             label=leaders[0],
             reasoning=accounts,
-            evidence=tuple(dict.fromkeys(e for judgment in judgments for e in judgment.evidence)),
+            evidence=_evidence(judgments),
             method=f"{votes[leaders[0]]} votes of {votes.total()}/{len(judgments)}",
             reading="whole",
         )
@@ -155,13 +157,8 @@ async def _gather(requests: Iterable[Awaitable[R]]) -> list[R]:
             call.cancel()
 
 
-def _on_scale(judgment: Judgment, metric: Metric) -> Judgment:
-    """A mean could hide a member's score that is off the scale."""
-    if metric.labels:
-        return with_known_label(judgment, metric)
-    if judgment.score is None or judgment.score in metric.scale:
-        return judgment
-    return Judgment.failed(f"the score {judgment.score} is off the scale {metric.scale}")
+def _evidence(responses: Iterable[Judgment | Choice]) -> tuple[Evidence, ...]:
+    return tuple(dict.fromkeys(cited for response in responses for cited in response.evidence))
 
 
 def _account(member: PairJudge, response: Response) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import TYPE_CHECKING, Literal, Protocol, Self, TypeAlias, TypeVar, runtime_checkable
 
 if TYPE_CHECKING:
@@ -83,12 +84,21 @@ class Choice(Response):
     evidence: tuple[Evidence, ...] = ()
 
 
-def with_known_label(judgment: Judgment, metric: Metric) -> Judgment:
-    """The answer to a categorical metric, or a failure if it is not one of the labels alone."""
-    if judgment.status != "ok" or (judgment.label in metric.labels and judgment.score is None):
-        return judgment
-    given = judgment.label if judgment.score is None else judgment.score
-    return Judgment.failed(f"{given!r} is not one of the labels {metric.scale}")
+def checked(judgment: object, metric: Metric) -> Judgment:
+    """What a judge returned, or a failure if that is no answer to the metric."""
+    if not isinstance(judgment, Judgment):
+        return Judgment.failed(f"`rate` must return a Judgment, not {type(judgment).__name__}")
+    score = judgment.score
+    if judgment.status != "ok":
+        return judgment if score is None else Judgment.failed("the judge scored a failure")
+    if metric.labels:
+        if judgment.label in metric.labels and score is None:
+            return judgment
+        given = judgment.label if score is None else score
+        return Judgment.failed(f"{given!r} is not one of the labels {metric.scale}")
+    if isinstance(score, bool) or not isinstance(score, Real) or float(score) not in metric.scale:
+        return Judgment.failed(f"the score {score!r} is off the scale {metric.scale}")
+    return judgment
 
 
 def winner_by(lead: float) -> Winner:

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, Self, TypeAlias
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -16,6 +17,9 @@ from pydantic import (
 
 from judgekit.files import Name, StrictModel, Versioned
 from judgekit.rubric import Metric
+
+LOCAL = "local/"
+RULES = "rules"
 
 _BARE_NAMES = {"openai": r"ft:|gpt-|chatgpt-|o\d", "anthropic": r"claude"}
 
@@ -135,6 +139,15 @@ class JudgeSettings(Versioned):
     def rater(self) -> str:
         return self.name or self.model
 
+    @property
+    def is_local(self) -> bool:
+        return self.model.startswith(LOCAL)
+
+    @property
+    def has_provider(self) -> bool:
+        """Whether its calls go to a server, and so have an endpoint and a price."""
+        return not self.is_local and self.model != RULES
+
     def to_json(self) -> dict[str, Any]:
         """What is safe to write to a file."""
         fields = self.model_dump(mode="json")
@@ -178,3 +191,11 @@ class PanelSettings(Versioned):
         """What is safe to write to a file."""
         members = [member.to_json() for member in self.members]
         return self.model_dump(mode="json") | {"members": members}
+
+
+Settings: TypeAlias = JudgeSettings | PanelSettings
+
+
+def members_of(settings: Settings) -> Sequence[JudgeSettings]:
+    """A panel's members, or the one judge."""
+    return settings.members if isinstance(settings, PanelSettings) else [settings]

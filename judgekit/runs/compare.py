@@ -10,7 +10,7 @@ from judgekit.errors import InputError, listing, warn
 from judgekit.files import PathLike
 from judgekit.importers.columns import Columns
 from judgekit.importers.systems import Systems, system_names
-from judgekit.judges.load import JudgeSpec
+from judgekit.judges.load import JudgeSpec, load_judges
 from judgekit.judges.protocol import PairJudge
 from judgekit.ratings.preference import Preference
 from judgekit.rubric import DEFAULT_RUBRIC, Rubric, require_scales
@@ -20,7 +20,7 @@ from judgekit.runs.pair_task import plan_pairs
 from judgekit.runs.pairing import Entrant, pair_up
 from judgekit.runs.paying import budgeted, require_prices
 from judgekit.runs.scheduler import DEFAULT_CONCURRENCY, Progress
-from judgekit.runs.score import Trajectories, as_trajectories, load_judges
+from judgekit.runs.score import Trajectories, as_trajectories
 from judgekit.runs.writer import RunKind
 from judgekit.trajectory.binding import Scenarios
 from judgekit.trajectory.doubts import warning_of_doubts
@@ -55,7 +55,8 @@ def compare(
         raise InputError(
             f"The judge {unable[0]!r} cannot compare. Give it `choose` and `pair_fingerprint`."
         )
-    require_scales(chosen_rubric(rubric, metrics).metrics, "Comparing pairs")
+    rubric = chosen_rubric(rubric, metrics)
+    require_scales(rubric.metrics, "Comparing pairs")
     entrants = (
         _entrant(side, format=format, scenario=scenario, system=name, columns=columns)
         for side, name in zip((a, b), _names(system), strict=True)
@@ -81,7 +82,6 @@ def compare(
             judges=judges,
             out=out,
             rubric=rubric,
-            metrics=metrics,
             repeats=repeats,
             concurrency=concurrency,
             progress=progress,

@@ -31,7 +31,7 @@ def execute(
     judges: Sequence[Judge],
     out: PathLike | None,
     rubric: Rubric | PathLike,
-    metrics: Sequence[str],
+    metrics: Sequence[str] = (),
     repeats: int,
     concurrency: int,
     progress: Progress | None,

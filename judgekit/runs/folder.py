@@ -16,7 +16,7 @@ from judgekit.judges.fingerprint import Fingerprint
 from judgekit.ratings.preference import Preference
 from judgekit.ratings.row import Rating
 from judgekit.rubric import Rubric
-from judgekit.runs.log import latest_rows, read_log
+from judgekit.runs.log import latest_rows
 from judgekit.trajectory.models import Trajectory
 
 MANIFEST = "run.json"
@@ -100,7 +100,7 @@ class Run:
                 "this run holds choices between pairs, not scores. `judgekit score` makes those.",
                 file=self.path,
             )
-        return read_log(self.path / RATINGS)
+        return latest_rows(self.path / RATINGS, Rating)
 
     def preferences(self) -> list[Preference]:
         _ = self.sides  # Refuses a run of scores.

@@ -7,16 +7,23 @@ from typing import Any, NoReturn, ParamSpec, Protocol
 
 from judgekit.errors import InputError
 from judgekit.files import FORMAT_VERSION
+from judgekit.judges.budget import dollars
 from judgekit.judges.load import own_settings
 from judgekit.judges.protocol import Judge
 from judgekit.judges.spending import Cost, Tally, use_tally
 from judgekit.runs.paying import unknown_prices
 from judgekit.runs.scheduler import run_all
-from judgekit.terminal import Printable
+from judgekit.terminal import Printable, print_table, say
 
 P = ParamSpec("P")
 
 _OWN_CALL = Cost(calls=1, unreported=1, usd=None, most_usd=None)
+_HEADINGS = ("Judge", "Calls", "Tokens in", "Tokens out", "Expected", "At most")
+_LIMITS = (
+    "Tokens are estimated, and a model that thinks writes more. Calls are a lower bound, and "
+    "`At most` is for those calls: retries, repairs and windows after a provider's refusal come "
+    "on top. --budget caps it all."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +40,11 @@ class Forecast(Printable):
     def cost(self) -> Cost:
         return sum(self.by_judge.values(), Cost())
 
+    @property
+    def refused(self) -> bool:
+        """Whether the real call would be refused before it cost anything, as a gate's can be."""
+        return False
+
     def to_json(self) -> dict[str, Any]:
         return {
             "format_version": FORMAT_VERSION,
@@ -44,9 +56,22 @@ class Forecast(Printable):
         }
 
     def show(self) -> None:
-        from judgekit.runs.printing import print_forecast
-
-        print_forecast(self)
+        say(
+            f"Dry run: nothing was sent. Of {self.judgments:,} judgments, "
+            f"{self.free:,} are stored, cached or need no model."
+        )
+        costs = list(self.by_judge.items())
+        rows = [
+            (
+                name,
+                *(f"{count:,}" for count in (cost.calls, cost.input_tokens, cost.output_tokens)),
+                *map(dollars, (cost.usd, cost.most_usd)),
+            )
+            for name, cost in (costs if len(costs) == 1 else [*costs, ("Total", self.cost)])
+        ]
+        print_table(_HEADINGS, rows)
+        for note in (*self.notes, *([_LIMITS] if self.cost.calls else [])):
+            say(note)
 
 
 @dataclass(kw_only=True)
@@ -56,6 +81,7 @@ class _Rehearsal:
     unanswered: int = 0
     by_judge: dict[str, Cost] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    result: Callable[..., Forecast] = Forecast
 
 
 class _Result(Protocol):
@@ -96,7 +122,7 @@ def dry_run(function: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs)
         with use_tally(rehearsal.tally):
             function(*args, **kwargs)
     except _AllCountedError:
-        return Forecast(
+        return rehearsal.result(
             judgments=rehearsal.judgments,
             free=rehearsal.judgments - rehearsal.unanswered,
             by_judge=rehearsal.by_judge,
@@ -134,6 +160,11 @@ def rehearse(tasks: Iterable[Rehearsable], judges: Collection[Judge], *, stored:
 
     run_all(tasks, count, concurrency=1, judges=[])  # A batch judge would widen the run.
     run_all([], count, concurrency=1, judges=judges)  # Closes them.
+
+
+def forecast_as(result: Callable[..., Forecast]) -> None:
+    """For a command whose forecast has more to tell: `result` takes the fields of `Forecast`."""
+    _REHEARSAL.get().result = result
 
 
 def end_dry_run(*notes: str) -> NoReturn:

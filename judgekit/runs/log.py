@@ -2,7 +2,7 @@
 
 import sys
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from io import FileIO
 from pathlib import Path
 from typing import Generic, NamedTuple, Protocol, TypeVar
@@ -61,7 +61,7 @@ class Log(Generic[Row]):
             raise InputError(problem, file=self.path) from None
         self._index(row, len(line))
 
-    def tidy(self, keys: Iterator[Key]) -> None:
+    def tidy(self, keys: Iterable[Key]) -> None:
         """Keep just these rows, in this order. The log must not be used afterwards."""
         self._close()
         with atomic_writer(self.path) as tidied, self.path.open("rb") as log:
@@ -86,18 +86,9 @@ class Log(Generic[Row]):
         self._end += size
 
 
-class RatingLog(Log[Rating]):
-    def __init__(self, path: Path) -> None:
-        super().__init__(path, Rating)
-
-
 def _shared(digest: str | None) -> str | None:
     """One copy in memory of what many rows repeat."""
     return digest and sys.intern(digest)
-
-
-def read_log(path: Path) -> list[Rating]:
-    return latest_rows(path, Rating)
 
 
 def latest_rows(path: Path, kind: type[Row]) -> list[Row]:

@@ -48,7 +48,9 @@ class PairTask(BaseTask[Choice, Preference]):
         request = PairRequest(
             first=first.view, second=second.view, metric=self.metric, repeat=self.repeat
         )
-        choice = await self.judge.choose(request)
+        choice: object = await self.judge.choose(request)
+        if not isinstance(choice, Choice):
+            return Choice.failed(f"`choose` must return a Choice, not {type(choice).__name__}")
         if choice.status != "ok" and choice.winner is not None:
             return Choice.failed("the judge named a winner in a failure")
         if choice.status == "ok" and choice.winner not in self._letters:

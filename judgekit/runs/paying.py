@@ -8,10 +8,10 @@ from typing import TypeVar
 from judgekit.errors import BudgetError, InputError
 from judgekit.judges.budget import Budget
 from judgekit.judges.load import own_settings
-from judgekit.judges.prices import tariff_of
 from judgekit.judges.protocol import Judge
+from judgekit.judges.provider.prices import tariff_of
+from judgekit.judges.settings import members_of
 from judgekit.judges.spending import current_ledger, current_tally, use_ledger
-from judgekit.runs.ray.settings import members_of, runs_a_model
 from judgekit.runs.scheduler import run_all
 
 T = TypeVar("T")
@@ -37,8 +37,7 @@ def unknown_prices(judge: Judge) -> Iterator[str]:
         yield f"The price of {judge.name} is unknown: a Python object makes its own calls."
         return
     for member in members_of(settings):
-        is_free = member.model == "rules" or runs_a_model(member)
-        if not is_free and tariff_of(member) is None:
+        if member.has_provider and tariff_of(member) is None:
             yield (
                 f"The price of {member.rater} is unknown: none is listed for it at its address. "
                 "Give one in the judge's file, in US dollars for a million tokens, as in "

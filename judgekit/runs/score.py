@@ -1,7 +1,6 @@
 """`score`: trajectories in, a run folder out."""
 
 import os
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Literal, TypeAlias
@@ -12,7 +11,7 @@ from judgekit.importers.columns import Columns
 from judgekit.importers.load import assigning, iter_trajectories
 from judgekit.importers.paths import one_or_many
 from judgekit.importers.systems import Systems, by_system, warning_of_pooling
-from judgekit.judges.load import JudgeSpec, load_judge
+from judgekit.judges.load import JudgeSpec, load_judges
 from judgekit.judges.protocol import Judge, for_metrics
 from judgekit.ratings.row import Rating
 from judgekit.rubric import DEFAULT_RUBRIC, Rubric
@@ -95,7 +94,6 @@ def score(
             judges=placed,
             out=out,
             rubric=rubric,
-            metrics=(),
             repeats=repeats,
             concurrency=concurrency,
             progress=progress,
@@ -116,22 +114,6 @@ def _placed(
     from judgekit.runs.ray.executor import on_ray
 
     return on_ray(judges, address=address)
-
-
-def load_judges(
-    specs: JudgeSpec | Sequence[JudgeSpec],
-    *,
-    api_base: str | None,
-    context_tokens: int | None = None,
-) -> list[Judge]:
-    listed = specs if isinstance(specs, Sequence) and not isinstance(specs, str) else [specs]
-    judges = [load_judge(spec, api_base=api_base, context_tokens=context_tokens) for spec in listed]
-    if not judges:
-        raise InputError("Name at least one judge.")
-    name, times = Counter(judge.name for judge in judges).most_common(1)[0]
-    if times > 1:
-        raise InputError(f"{times} judges are named {name!r}. Give each a `name` in its file.")
-    return judges
 
 
 def as_trajectories(

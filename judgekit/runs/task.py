@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Real
 from typing import Generic, TypeVar
 
 from pydantic import ValidationError
@@ -15,8 +14,8 @@ from judgekit.judges.protocol import (
     Judgment,
     Request,
     Response,
+    checked,
     shared_work,
-    with_known_label,
 )
 from judgekit.ratings.row import Rating, RatingKey
 from judgekit.rubric import Metric
@@ -170,22 +169,11 @@ class Task(BaseTask[Judgment, Rating]):
         )
 
     async def _ask(self) -> Judgment:
-        return _checked(await self.judge.rate(self._request), self.metric)
+        return checked(await self.judge.rate(self._request), self.metric)
 
     def unanswerable(self) -> str | None:
         missing = self.subject.lacks(self.metric, has_agent=self.agent is not None)
         return f"the trajectory has no {', '.join(missing)}" if missing else None
-
-
-def _checked(judgment: Judgment, metric: Metric) -> Judgment:
-    score = judgment.score
-    if judgment.status != "ok":
-        return judgment if score is None else Judgment.failed("the judge scored a failure")
-    if metric.labels:
-        return with_known_label(judgment, metric)
-    if isinstance(score, bool) or not isinstance(score, Real) or float(score) not in metric.scale:
-        return Judgment.failed(f"the score {score!r} is off the scale {metric.scale}")
-    return judgment
 
 
 def rated_agents(trajectory: Trajectory, metric: Metric) -> Sequence[str | None]:

@@ -106,7 +106,7 @@ class RunWriter:
         self._log.append(row)
 
     def finish(self) -> None:
-        self._log.tidy(iter(self.keys))
+        self._log.tidy(self.keys)
         self._save(finished=True)
 
     def _plan(self, trajectories: Iterable[Trajectory]) -> Iterator[AnyTask]:

@@ -11,7 +11,7 @@ from typing import SupportsFloat
 from judgekit.errors import InputError
 from judgekit.files import digest
 from judgekit.judges.fingerprint import Fingerprint
-from judgekit.judges.protocol import Choice, Judgment, PairRequest, Request
+from judgekit.judges.protocol import Choice, Judgment, PairRequest, Request, checked, winner_by
 from judgekit.judges.rules import RulesJudge
 from judgekit.rubric import Metric
 from judgekit.testing.cues import has_injection, has_markdown, label_asked_for
@@ -100,9 +100,9 @@ class ScriptedJudge:
                 return Choice(status=judgment.status, error=judgment.error)
             merits.append(judgment.score * _direction(metric))
         chance = self._chance(metric.name, request.repeat, *map(View.text, views))
-        if chance.random() < self.first_slot or merits[0] > merits[1]:
+        if chance.random() < self.first_slot:
             return Choice(winner="first")
-        return Choice(winner="second" if merits[1] > merits[0] else "tie")
+        return Choice(winner=winner_by(merits[0] - merits[1]))
 
     async def _receive(self, request: Request | PairRequest) -> None:
         self.calls.append(request)
@@ -128,11 +128,11 @@ class ScriptedJudge:
         if self.quality is None:
             return await RulesJudge().rate(request)
         answer = self.quality(request) if callable(self.quality) else self.quality
+        # Clipping to the scale, which comes later, would hide a mistake in the function.
         if isinstance(answer, Judgment):
-            return answer
+            return checked(answer, request.metric)
         if isinstance(answer, str) and request.metric.labels:
             return Judgment(label=answer, method="scripted")
-        # Clipping would hide a mistake in the function.
         if not isinstance(answer, SupportsFloat) or float(answer) not in request.metric.scale:
             return Judgment.failed(f"quality gave {answer!r}, off the scale {request.metric.scale}")
         return Judgment(score=float(answer))

@@ -15,8 +15,9 @@ from judgekit.calibration.probing.drawing import Drawing
 from judgekit.calibration.probing.sampling import spread
 from judgekit.errors import InputError, JudgeError
 from judgekit.judges import Judgment
+from judgekit.ratings.row import Rating
 from judgekit.rubric import Rubric, load_rubric
-from judgekit.runs.log import read_log
+from judgekit.runs.log import latest_rows
 from judgekit.runs.score import score
 from judgekit.runs.task import Subject
 from judgekit.testing import ScriptedJudge
@@ -148,7 +149,7 @@ def test_the_calls_are_announced_first_and_few_trajectories_get_even_edits(audit
     )
     (warning, _), (sentence, made_before) = told
     assert "10 labelled scenarios (found 6)" in warning
-    rows = read_log(tmp_path / "out/probes.jsonl")
+    rows = latest_rows(tmp_path / "out/probes.jsonl", Rating)
     assert (made_before, len(judge.calls)) == (12, 12 + len(rows))
     assert f"need {len(rows)} calls" in sentence
     assert Counter(row.repeat for row in rows if "/" not in row.variant) == {1: 12, 2: 12}

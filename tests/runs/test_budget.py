@@ -9,7 +9,8 @@ from judgekit.files import write_json
 from judgekit.judges.budget import Budget
 from judgekit.judges.spending import Cost, use_ledger
 from judgekit.leaderboard.board import load_board
-from judgekit.runs.log import read_log
+from judgekit.ratings.row import Rating
+from judgekit.runs.log import latest_rows
 from judgekit.runs.score import score
 from tests.support.billing import BillingServer
 from tests.support.boards import build_board, labels_of, save, submission
@@ -36,7 +37,7 @@ def test_calls_wait_for_room_and_a_resumed_run_pays_nothing_twice(tmp_path):
     with BillingServer() as server:
         with pytest.raises(BudgetError, match="same command resumes"):
             scored(server.judge(), tmp_path / "run", budget=0.1, repeats=5, concurrency=64)
-        rows = read_log(tmp_path / "run/ratings.jsonl")
+        rows = latest_rows(tmp_path / "run/ratings.jsonl", Rating)
         assert 0.06 < server.billed <= 0.1  # All but one worst case, though few fit at once.
         assert [row.status for row in rows] == ["ok"] * len(server.requests)
         run = scored(server.judge(), tmp_path / "run", budget=10, repeats=5)

@@ -108,6 +108,15 @@ def test_a_bad_answer_is_a_failure_and_never_a_winner(duel, pick, cause):
         assert cause in row.error
 
 
+def test_a_bare_winner_is_a_failure_that_names_the_fix(duel):
+    class Bare(ChoosingJudge):
+        async def choose(self, request):
+            return "first"
+
+    causes = {row.error for row in duel(judge=Bare()).preferences()}
+    assert causes == {"`choose` must return a Choice, not str"}
+
+
 def test_what_a_candidate_lacks_costs_no_call(duel):
     judge = ChoosingJudge()
     rows = duel(judge=judge, rubric=rubric(needs=["location"])).preferences()

@@ -215,3 +215,12 @@ def test_a_malformed_judgment_is_a_failure_with_a_cause(run, judgment, cause):
     rating = run(FunctionJudge(lambda request: judgment)).ratings()[0]
     assert rating.status == "failed"
     assert cause in rating.error
+
+
+def test_a_bare_number_is_a_failure_that_names_the_fix(tmp_path):
+    class Bare(FunctionJudge):
+        async def rate(self, request):
+            return 3.0
+
+    (row,) = score(trajectory("t"), judge=Bare(), rubric=rubric(), out=tmp_path).ratings()
+    assert (row.score, row.error) == (None, "`rate` must return a Judgment, not float")

@@ -119,3 +119,9 @@ def test_fingerprints_differ_with_each_fault_and_quality():
 def test_a_senseless_fault_is_refused_by_name(bad):
     with pytest.raises(InputError, match=next(iter(bad))):
         ScriptedJudge(**bad)
+
+
+@pytest.mark.parametrize("score", [float("nan"), 9.0])
+def test_a_judgment_off_the_scale_is_not_clipped_into_a_score(score):
+    judgment = rate(ScriptedJudge(quality=lambda _: Judgment(score=score)), "a")
+    assert (judgment.status, judgment.score) == ("failed", None)

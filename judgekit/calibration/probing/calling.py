@@ -12,7 +12,7 @@ from judgekit.judges.protocol import Judge
 from judgekit.ratings.row import Rating, RatingKey
 from judgekit.runs.folder import locked
 from judgekit.runs.forecast import end_dry_run, is_dry_run, rehearse
-from judgekit.runs.log import RatingLog, read_log
+from judgekit.runs.log import Log, latest_rows
 from judgekit.runs.order import leaders_first
 from judgekit.runs.paying import require_prices, run_paid
 from judgekit.runs.scheduler import Progress
@@ -23,7 +23,7 @@ PROBES_FILE = "probes.jsonl"
 Pending = list[tuple[Examination, Task]]
 
 
-def pending_calls(examinations: Sequence[Examination], log: RatingLog) -> Pending:
+def pending_calls(examinations: Sequence[Examination], log: Log[Rating]) -> Pending:
     return [
         (examination, task)
         for examination in examinations
@@ -38,13 +38,13 @@ def make_calls(
     """The row of every planned task. Rows that this plan does not need stay in the file."""
     planned = sum(len(examination.tasks()) for examination in examinations)
     if is_dry_run():
-        pending = pending_calls(examinations, RatingLog(out / PROBES_FILE))
+        pending = pending_calls(examinations, Log(out / PROBES_FILE, Rating))
         rehearse((task for _, task in pending), _judges(pending), stored=planned - len(pending))
         end_dry_run(*warnings)
     if not planned:
         return {}
     with locked(out):
-        log = RatingLog(out / PROBES_FILE)
+        log = Log(out / PROBES_FILE, Rating)
         pending = pending_calls(examinations, log)
         require_prices(_judges(pending))
         if options.announce:
@@ -58,11 +58,11 @@ def make_calls(
             _perform(
                 pending, log, options.concurrency, options.progress or (lambda done, total: None)
             )
-            log.tidy(iter(log.entries))
-        return {row.key: row for row in read_log(log.path)}
+            log.tidy(log.entries)
+        return {row.key: row for row in latest_rows(log.path, Rating)}
 
 
-def _is_stored(task: Task, examination: Examination, log: RatingLog) -> bool:
+def _is_stored(task: Task, examination: Examination, log: Log[Rating]) -> bool:
     entry, scored = log.entries.get(task.key), examination.scored
     if entry is None or entry.content_hash != task.subject.content_hash:
         return False
@@ -72,7 +72,7 @@ def _is_stored(task: Task, examination: Examination, log: RatingLog) -> bool:
     return entry.fingerprint == expected.digest
 
 
-def _perform(pending: Pending, log: RatingLog, concurrency: int, report: Progress) -> None:
+def _perform(pending: Pending, log: Log[Rating], concurrency: int, report: Progress) -> None:
     done = count()
 
     async def work(job: tuple[Examination, Task]) -> None:

@@ -1,1 +1,1 @@
-"""Judges that run a transformers model here. Only `engine` and `surprise` import torch."""
+"""Judges that run a transformers model. Only `engine`, `prefix` and `surprise` need torch."""

@@ -28,7 +28,7 @@ from judgekit.judges.local.weights import Weights, find_weights
 from judgekit.judges.overflow import Overflow
 from judgekit.judges.protocol import Choice, Judgment, PairRequest, Request
 from judgekit.judges.reading import WINDOW_RULE, Passage, Reader
-from judgekit.judges.settings import JudgeSettings
+from judgekit.judges.settings import LOCAL, JudgeSettings
 from judgekit.judges.spending import note_free_call
 from judgekit.rubric import Metric
 from judgekit.trajectory.tokens import estimate_tokens
@@ -136,7 +136,7 @@ class LocalJudge:
 
     @cached_property
     def _weights(self) -> Weights:
-        return find_weights(self.settings.model.removeprefix("local/"), self._cache)
+        return find_weights(self.settings.model.removeprefix(LOCAL), self._cache)
 
     def _load_engine(self) -> Engine:
         from judgekit.judges.local.engine import Engine

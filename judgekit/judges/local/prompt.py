@@ -50,11 +50,10 @@ PAIR_PROMPT = digest([_PAIR_TEMPLATE, _EVERY_AGENT, _ANCHOR, [*_DIRECTION.values
 def rating_question(request: Request, passage: Passage) -> Question:
     """The record first and the metric last, so that all metrics share a prefix."""
     metric = request.metric
-    name = json.dumps(request.agent, ensure_ascii=False)
     record = shown(passage)
     prompt = _TEMPLATE.format(
         record=record,
-        agent=_AGENT.format(name=name) if request.agent else "",
+        agent=_only(request.agent),
         question=metric.question,
         anchors="\n".join(_anchors(metric)) or _DIRECTION[metric.higher_is_better],
         scale=metric.scale,
@@ -72,10 +71,9 @@ def label_question(request: Request, passage: Passage) -> Question:
             f"{len(ascii_uppercase)}. Merge some, or use a judge behind an API."
         )
     options = dict(zip(ascii_uppercase, described(metric), strict=False))
-    name = json.dumps(request.agent, ensure_ascii=False)
     prompt = _LABEL_TEMPLATE.format(
         record=record,
-        agent=_AGENT.format(name=name) if request.agent else "",
+        agent=_only(request.agent),
         question=metric.question,
         anchors="\n".join(_ANCHOR.format(score=key, text=text) for key, text in options.items()),
         last=max(options),
@@ -97,3 +95,7 @@ def pair_question(request: PairRequest, *, facts: bool) -> Question:
 
 def _anchors(metric: Metric) -> list[str]:
     return [_ANCHOR.format(score=score, text=text) for score, text in metric.anchors.items()]
+
+
+def _only(agent: str | None) -> str:
+    return _AGENT.format(name=json.dumps(agent, ensure_ascii=False)) if agent else ""

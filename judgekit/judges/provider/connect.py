@@ -3,9 +3,9 @@
 import re
 
 from judgekit.judges.cache import Cache
-from judgekit.judges.prices import listed
 from judgekit.judges.provider.endpoint import Endpoint
 from judgekit.judges.provider.metered import Metered
+from judgekit.judges.provider.prices import listed
 from judgekit.judges.provider.transport import Transport
 from judgekit.judges.settings import JudgeSettings, provider_of
 

@@ -7,9 +7,9 @@ import aiohttp
 from yarl import URL
 
 from judgekit.errors import JudgeError
-from judgekit.judges.provider.endpoint import Endpoint
+from judgekit.judges.provider.endpoint import OPENAI_URL, Endpoint
 from judgekit.judges.provider.headers import openai_headers
-from judgekit.judges.provider.mistakes import UnknownModelError, missing_key, unknown_model
+from judgekit.judges.provider.mistakes import UnknownModelError, require_key, unknown_model
 from judgekit.judges.provider.request_body import limit_completion_tokens, request_body
 from judgekit.judges.provider.responses import read_response
 from judgekit.judges.provider.session import open_session
@@ -23,19 +23,16 @@ from judgekit.judges.provider.transport import (
 )
 from judgekit.judges.settings import JudgeSettings
 
-_OPENAI = "https://api.openai.com/v1"
-
 
 class DirectTransport:
     """Refuses a missing key when it is made, before any request."""
 
     def __init__(self, settings: JudgeSettings, endpoint: Endpoint) -> None:
-        if not endpoint.key and (settings.api_key_env or not endpoint.url):
-            raise missing_key(settings, endpoint, [endpoint.key_variable])
+        require_key(settings, endpoint)
         self._settings = settings
         self._endpoint = endpoint
         self._model = settings.model.split("/", 1)[-1]
-        self._server = endpoint.public or _OPENAI
+        self._server = endpoint.public or OPENAI_URL
         self._url = URL(f"{self._server}/chat/completions").with_query(
             URL(endpoint.url or "").query
         )

@@ -9,6 +9,8 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from judgekit.errors import JudgeError
 from judgekit.judges.settings import JudgeSettings, check_url, provider_of, public_url
 
+OPENAI_URL = "https://api.openai.com/v1"
+
 _SHORTEST_SECRET = 6
 
 

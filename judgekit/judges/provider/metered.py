@@ -6,8 +6,8 @@ from dataclasses import replace
 from functools import cache, cached_property
 
 from judgekit.errors import JudgeError
-from judgekit.judges.prices import Tariff, listed, tariff_of
 from judgekit.judges.prompt import text_of
+from judgekit.judges.provider.prices import Tariff, listed, tariff_of
 from judgekit.judges.provider.transport import (
     Call,
     CallError,

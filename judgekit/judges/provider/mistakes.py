@@ -5,13 +5,19 @@ import json
 from collections.abc import Iterable
 
 from judgekit.errors import JudgeError
-from judgekit.judges.prices import model_list
 from judgekit.judges.provider.endpoint import Endpoint
+from judgekit.judges.provider.prices import model_list
 from judgekit.judges.settings import JudgeSettings
 
 
 class UnknownModelError(JudgeError):
     """The server does not have the model."""
+
+
+def require_key(settings: JudgeSettings, endpoint: Endpoint) -> None:
+    """A server of the user's own may need none, unless the settings name its variable."""
+    if not endpoint.key and (settings.api_key_env or not endpoint.url):
+        raise missing_key(settings, endpoint, [endpoint.key_variable])
 
 
 def missing_key(

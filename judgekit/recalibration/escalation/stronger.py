@@ -9,13 +9,14 @@ from urllib.parse import quote
 from judgekit.calibration.calls import Item, item_of
 from judgekit.errors import warn
 from judgekit.judges.protocol import Judge, for_metrics
+from judgekit.ratings.row import Rating
 from judgekit.recalibration.escalation.confidence import Case, cases, require_confidence
 from judgekit.recalibration.escalation.merge import Cascade
 from judgekit.recalibration.escalation.thresholds import Promise, Scorer, fit_stage
 from judgekit.rubric import Metric, Rubric
 from judgekit.runs.folder import RATINGS
 from judgekit.runs.forecast import rehearse
-from judgekit.runs.log import read_log
+from judgekit.runs.log import latest_rows
 from judgekit.runs.scheduler import Progress
 from judgekit.runs.score import score
 from judgekit.runs.task import plan
@@ -91,7 +92,7 @@ class Stronger:
     ) -> tuple[Scorer, dict[Item, Case]]:
         folder = self.out / f"stronger-{quote(metric.name, safe='')}"
         # A run drops no score, and new labels may have moved the threshold since the last call.
-        stored = read_log(folder / RATINGS) if (folder / RATINGS).exists() else []
+        stored = latest_rows(folder / RATINGS, Rating)
         wanted = {*items, *(item_of(row) for row in stored if row.status != "failed")}
         run = score(
             [trajectory for item, trajectory in self.trajectories.items() if item in wanted],

@@ -5,10 +5,11 @@ from contextlib import contextmanager
 
 from judgekit.errors import InputError
 from judgekit.extras import require_extra
-from judgekit.judges.load import Settings, own_settings
+from judgekit.judges.load import own_settings
 from judgekit.judges.protocol import Judge
+from judgekit.judges.settings import Settings, members_of
 from judgekit.runs.forecast import is_dry_run
-from judgekit.runs.ray.settings import members_of, runs_a_model
+from judgekit.runs.ray.settings import has_local_model
 
 
 @contextmanager
@@ -29,7 +30,7 @@ def on_ray(judges: Sequence[Judge], address: str | None = None) -> Iterator[list
     from judgekit.runs.ray.judge import RemoteJudge
     from judgekit.runs.ray.pool import Pool
 
-    with connected(address), Pool(use_gpus=any(map(runs_a_model, spread))) as pool:
+    with connected(address), Pool(use_gpus=any(map(has_local_model, spread))) as pool:
         yield [
             RemoteJudge(judge, each, pool) if each in spread else judge
             for judge, each in zip(judges, settings, strict=True)

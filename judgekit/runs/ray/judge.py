@@ -6,7 +6,6 @@ from typing import cast
 
 from judgekit.errors import JudgekitError, warn
 from judgekit.judges.fingerprint import Fingerprint
-from judgekit.judges.load import Settings
 from judgekit.judges.protocol import (
     Choice,
     Judge,
@@ -18,11 +17,12 @@ from judgekit.judges.protocol import (
     shared_work,
 )
 from judgekit.judges.provider.limiter import most_in_flight
+from judgekit.judges.settings import Settings
 from judgekit.rubric import Metric
 from judgekit.runs.ray.messages import Job
 from judgekit.runs.ray.pool import Pool
 from judgekit.runs.ray.seat import Seat
-from judgekit.runs.ray.settings import for_one_of, runs_a_model
+from judgekit.runs.ray.settings import for_one_of, has_local_model
 
 _QUESTIONS_PER_MODEL = 32
 """Enough that a worker has its next batch waiting while one runs."""
@@ -35,7 +35,7 @@ class RemoteJudge:
         self.name = judge.name
         self.settings = settings
         # Calls to a provider stay within the run's own concurrency.
-        self.concurrency = pool.size * _QUESTIONS_PER_MODEL if runs_a_model(settings) else 1
+        self.concurrency = pool.size * _QUESTIONS_PER_MODEL if has_local_model(settings) else 1
         self._judge = cast(PairJudge, judge)
         self._pool = pool
         self._share = pickle.dumps(for_one_of(pool.size, settings))

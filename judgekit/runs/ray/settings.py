@@ -1,21 +1,14 @@
 """A judge's settings, as each worker needs them."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
-from judgekit.judges.load import Settings
-from judgekit.judges.settings import JudgeSettings, PanelSettings
+from judgekit.judges.settings import LOCAL, PanelSettings, Settings, members_of
 
-_LOCAL = "local/"
 _LIMITS = ("requests_per_minute", "tokens_per_minute")
 
 
-def members_of(settings: Settings) -> Sequence[JudgeSettings]:
-    return settings.members if isinstance(settings, PanelSettings) else [settings]
-
-
-def runs_a_model(settings: Settings) -> bool:
-    return any(member.model.startswith(_LOCAL) for member in members_of(settings))
+def has_local_model(settings: Settings) -> bool:
+    return any(member.is_local for member in members_of(settings))
 
 
 def for_one_of(workers: int, settings: Settings) -> Settings:
@@ -24,6 +17,6 @@ def for_one_of(workers: int, settings: Settings) -> Settings:
         members = tuple(for_one_of(workers, member) for member in settings.members)
         return settings.model_copy(update={"members": members})
     changes = {name: limit / workers for name in _LIMITS if (limit := getattr(settings, name))}
-    if runs_a_model(settings) and (folder := Path(settings.model.removeprefix(_LOCAL))).is_dir():
-        changes |= {"model": f"{_LOCAL}{folder.absolute()}", "name": settings.rater}
+    if settings.is_local and (folder := Path(settings.model.removeprefix(LOCAL))).is_dir():
+        changes |= {"model": f"{LOCAL}{folder.absolute()}", "name": settings.rater}
     return settings.model_copy(update=changes)

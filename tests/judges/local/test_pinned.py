@@ -103,7 +103,8 @@ Timeline:
 
 Question: Was it polite?
 Higher is better.
-Which record is better on this question? Answer with one letter: A, B, or C if neither is better.""",
+Which record is better on this question? Answer with one letter: A, B, \
+or C if neither is better.""",
     "pair of agents": """\
 Read these two records of agents, then answer the question.
 
@@ -124,7 +125,8 @@ Question: How rude?
 0 = Not at all.
 2 = Very.
 Lower is better.
-Which record is better on this question? Answer with one letter: A, B, or C if neither is better.""",
+Which record is better on this question? Answer with one letter: A, B, \
+or C if neither is better.""",
 }
 
 

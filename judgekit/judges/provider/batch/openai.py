@@ -16,7 +16,7 @@ from judgekit.judges.provider.batch.vendor import (
 )
 from judgekit.judges.provider.complaint import Complaint
 from judgekit.judges.provider.completions import read_completion
-from judgekit.judges.provider.endpoint import Endpoint
+from judgekit.judges.provider.endpoint import OPENAI_URL, Endpoint
 from judgekit.judges.provider.headers import openai_headers
 from judgekit.judges.provider.request_body import request_body
 from judgekit.judges.provider.responses import read_error
@@ -36,7 +36,7 @@ class OpenAIBatches:
         self._endpoint = endpoint
         self.api = Api(
             endpoint,
-            base=endpoint.public or "https://api.openai.com/v1",
+            base=endpoint.public or OPENAI_URL,
             headers=openai_headers(settings, endpoint),
             timeout=settings.timeout,
         )

@@ -19,7 +19,7 @@ from judgekit.judges.provider.batch.records import Records, Submission, Ticket
 from judgekit.judges.provider.batch.results import Results
 from judgekit.judges.provider.batch.vendor import FullQueueError, Vendor
 from judgekit.judges.provider.endpoint import Endpoint
-from judgekit.judges.provider.mistakes import missing_key
+from judgekit.judges.provider.mistakes import require_key
 from judgekit.judges.provider.transport import (
     Call,
     CallError,
@@ -73,8 +73,9 @@ class BatchTransport:
     """Each request has a ticket in the cache from before it leaves until its reply is taken."""
 
     def __init__(self, settings: JudgeSettings, endpoint: Endpoint, cache: Cache) -> None:
+        require_key(settings, endpoint)
         self._judge = settings.rater
-        self._vendor = _vendor(settings, endpoint)
+        self._vendor = _VENDORS[provider_of(settings.model)](settings, endpoint)
         self._records = Records(cache, endpoint.public)
         self._batches = Batches(self._vendor, self._records, settings.rater)
         self._results: dict[str, asyncio.Task[Results]] = {}
@@ -203,9 +204,3 @@ class BatchTransport:
             self._most_requests = size // 2
             self._turn = self._turn if isinstance(self._turn, asyncio.Lock) else asyncio.Lock()
             warn(f"The provider's batch queue is full. Batches now hold {size // 2} requests.")
-
-
-def _vendor(settings: JudgeSettings, endpoint: Endpoint) -> Vendor:
-    if not endpoint.key and (settings.api_key_env or not endpoint.url):
-        raise missing_key(settings, endpoint, [endpoint.key_variable])
-    return _VENDORS[provider_of(settings.model)](settings, endpoint)

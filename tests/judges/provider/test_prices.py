@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from judgekit.judges.budget import dollars
-from judgekit.judges.prices import listed, tariff_of
+from judgekit.judges.provider.prices import listed, tariff_of
 from judgekit.judges.provider.transport import Usage
 from judgekit.judges.settings import JudgeSettings
 
@@ -27,7 +27,7 @@ def test_a_listed_model_has_its_price_and_context():
 
 def test_the_list_is_read_without_litellm():
     code = (
-        "import sys; from judgekit.judges.prices import listed;"
+        "import sys; from judgekit.judges.provider.prices import listed;"
         "assert listed('gpt-4o').tiers and 'litellm' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
