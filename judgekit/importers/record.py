@@ -1,7 +1,9 @@
 """A JSON value that knows where it stood, and the base of models for other tools' data."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
@@ -9,7 +11,10 @@ from pydantic import BaseModel, ConfigDict
 from judgekit.errors import InputError
 from judgekit.files.models import M, validate
 
-_SECRETS = {"api_key", "apikey", "x_api_key", "authorization", "access_token", "extra_headers"}
+# At the end of a name, as in OPENAI_API_KEY, x-api-key and a table's `config.api_key`.
+_SECRET = re.compile(
+    r"(?i)(?:api[-_ ]?key|access[-_ ]token|extra[-_]headers|(?:^|\.)authorization)$"
+)
 
 
 class ForeignModel(BaseModel):
@@ -75,9 +80,10 @@ def without_secrets(value: Any) -> Any:
     if isinstance(value, list):
         return [without_secrets(item) for item in value]
     if isinstance(value, dict):
-        return {
-            key: without_secrets(item)
-            for key, item in value.items()
-            if key.lower().replace("-", "_") not in _SECRETS
-        }
+        return {key: without_secrets(item) for key, item in value.items() if not _is_secret(key)}
     return value
+
+
+@lru_cache(maxsize=4096)
+def _is_secret(name: str) -> bool:
+    return _SECRET.search(name) is not None

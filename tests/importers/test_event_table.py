@@ -111,6 +111,7 @@ def test_errors(load, rows, message):
         (["kind,actor,text", "like,A,post 3"], "read the kinds 'like' as actions"),
         (["step,actor,text", "2,A,hi", ",B,ho"], "line 3: no step"),
         (["step,actor,text", "1,A,a", "2,A,b", "1,A,c"], "start over"),
+        (["date,time,actor,text", "Monday,3,A,a", "Tuesday,1,A,b"], "several dates"),
     ],
 )
 def test_warnings(load, lines, message):
@@ -118,8 +119,23 @@ def test_warnings(load, lines, message):
         load(*lines)
 
 
-def test_a_reward_row_is_no_event(load):
-    (run,) = load("kind,actor,text", "say,A,hi", "reward,env,0.8125")
+def test_columns_that_give_no_time_are_kept(load):
+    (run,) = load("date,start,end,actor,text", "Monday,1,5,A,hi")
+    assert run.events[0].metadata == {"date": "Monday", "start": "1", "end": "5"}
+
+
+def test_no_key_is_kept_however_its_column_is_named_or_nested(tmp_path):
+    config = {"api_key": "sk-1", "headers": {"Authorization": "sk-2", "Accept": "text"}}
+    keys = {"config": config, "OPENAI_API_KEY": "sk-3", "API Key": "sk-4"}
+    row = {"actor": "A", "text": "hi", "prior_authorization": 1, **keys}
+    with pytest.warns(JudgekitWarning, match="the columns 'config.headers', which"):
+        (run,) = load_trajectories(write(tmp_path / "t.jsonl", row))
+    assert run.metadata == {"config.headers": '{"Accept": "text"}', "prior_authorization": "1"}
+
+
+@pytest.mark.parametrize("reward", ["reward,env,,0.8125", "reward,env,0.8125,"])
+def test_a_reward_row_is_no_event(load, reward):
+    (run,) = load("kind,actor,action,text", "say,A,,hi", reward)
     assert texts(run) == ["hi"]
     assert run.metadata["line 3"]["text"] == "0.8125"
 

@@ -95,6 +95,12 @@ def test_a_mapping_names_the_column_and_a_row_needs_a_speaker(tmp_path):
         load_trajectories(write(tmp_path / "t.csv", *lines, "8,silence"), columns=columns)
 
 
+def test_a_mark_for_a_missing_value_names_no_scenario_or_system(tmp_path):
+    rows = (f'a,NA,nan,"{TALK}"', f'b,tea,none,"{TALK}"')
+    runs = load_trajectories(write(tmp_path / "t.csv", "id,scenario,system,transcript", *rows))
+    assert [(run.scenario_id, run.system) for run in runs] == [(None, "unnamed"), ("tea", "none")]
+
+
 def test_the_empathy_conversations_join_their_ratings(public_data):
     folder = public_data / "ratings" / "empathy"
     with pytest.warns(JudgekitWarning, match="Skipped 8 file"):

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from typing import Any
 
 from judgekit.errors import InputError, listing, warn
@@ -85,7 +86,25 @@ def spare_columns(table: Table, used: Collection[int]) -> dict[str, int]:
 
 
 def metadata(row: Row, spare: dict[str, int]) -> dict[str, Any]:
-    return {name: row.cells[column] for name, column in spare.items() if row.cells[column]}
+    return {name: _kept(row.cells[column]) for name, column in spare.items() if row.cells[column]}
+
+
+def given_name(table: Table, row: Row, column: int, *, field: str) -> str:
+    """The name in a cell, or nothing for a mark such as NA. A baseline may be called `none`."""
+    text = table.text(row, column)
+    if is_missing(text) and not (field == "system" and text == "none"):
+        return ""
+    return table.identifier(row, column)
+
+
+def _kept(cell: str) -> str:
+    """A cell may hold a logged request as JSON, with its key."""
+    if cell.startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):
+            value = json.loads(cell)
+            if (clean := without_secrets(value)) != value:
+                return json.dumps(clean, ensure_ascii=False)
+    return cell
 
 
 def _may_be_content(table: Table, column: int) -> bool:

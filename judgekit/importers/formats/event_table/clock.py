@@ -15,10 +15,16 @@ _SERIAL_2000, _SERIAL_2050 = 36526, 54789
 class Clock:
     def __init__(self, table: Table, fields: Mapping[str, int]) -> None:
         self._table, self._fields = table, fields
-        self.starts, self.ends = self._moments(), self._moments(end=True)
+        self.starts, self.ends = self._moments("start"), self._moments("end")
         self._steps = self._numbers("step") or self._numbers("start")
         if "start" in fields and not self.starts:
             self._explain_lost_times(fields["start"])
+
+    @property
+    def unread_columns(self) -> list[int]:
+        """The columns of time that gave no event a time, so that only metadata can keep them."""
+        read = {"date": self.starts, "start": self.starts, "end": self.ends}
+        return [self._fields[name] for name in read if name in self._fields and not read[name]]
 
     def in_order(self, rows: Sequence[Row]) -> list[Row]:
         """By time and then by step, where every row has one. Ties keep the file's order."""
@@ -26,16 +32,26 @@ class Clock:
         timed = all(row.line in self.starts for row in rows)
         if all(row.line in self._steps for row in rows):
             ordered.sort(key=lambda row: self._steps[row.line])
-            shared = len({self._steps[row.line] for row in rows}) < len(rows)
-            if shared and not timed and ordered != list(rows):
-                warn(
-                    f"{self._table.place}, line {rows[0].line}: the steps of this run start over, "
-                    "and were sorted. If these are several runs, give --columns trajectory=NAME."
-                )
+            if not timed and ordered != list(rows):
+                self._warn_of_sorting(rows)
         elif not timed and any(row.line in self._steps for row in rows):
             line = next(row.line for row in rows if row.line not in self._steps)
             warn(f"{self._table.place}, line {line}: no step, so this run keeps the file's order.")
         return sorted(ordered, key=lambda row: self.starts[row.line]) if timed else ordered
+
+    def _warn_of_sorting(self, rows: Sequence[Row]) -> None:
+        """Steps that start over, with each run or each day, sort into an order that never was."""
+        place, date = f"{self._table.place}, line {rows[0].line}", self._fields.get("date")
+        if date is not None and len({row.cells[date] for row in rows}) > 1:
+            warn(
+                f"{place}: this run has several dates, and was sorted by its steps alone. "
+                "If they start over each day, number them through the run."
+            )
+        elif len({self._steps[row.line] for row in rows}) < len(rows):
+            warn(
+                f"{place}: the steps of this run start over, and were sorted. "
+                "If these are several runs, give --columns trajectory=NAME."
+            )
 
     def _explain_lost_times(self, column: int) -> None:
         numbers = self._numbers("start").values()
@@ -52,11 +68,11 @@ class Clock:
             "have no times. Write times as 2023-02-14 17:00."
         )
 
-    def _moments(self, *, end: bool = False) -> dict[int, datetime]:
+    def _moments(self, field: str) -> dict[int, datetime]:
         """By line. Starts and ends are spelled alike, so either may settle the other."""
         table = self._table
         columns = [self._fields[name] for name in ("start", "end") if name in self._fields]
-        wanted = self._fields.get("end" if end else "start")
+        wanted = self._fields.get(field)
         if wanted is None:
             return {}
         places = [(row, column) for column in columns for row in table.rows]

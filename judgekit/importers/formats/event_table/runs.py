@@ -9,11 +9,11 @@ from typing import Any
 
 from judgekit.errors import listing, warn
 from judgekit.files import validate
-from judgekit.files.tables.table import Row, Table, is_missing, plain_name, warn_of_lookalikes
+from judgekit.files.tables.table import Row, Table, plain_name, warn_of_lookalikes
 from judgekit.importers.formats.event_table.clock import Clock
 from judgekit.importers.formats.event_table.fields import CONTENT, KINDS, VERDICTS
 from judgekit.importers.protocol import Imported
-from judgekit.importers.tabular.sheets import metadata, spare_columns
+from judgekit.importers.tabular.sheets import given_name, metadata, spare_columns
 from judgekit.trajectory.models import UNNAMED_SYSTEM, Event, Kind
 
 _VOICES: Mapping[str, Kind] = {"": "observe", "system": "observe", "tool": "tool_result"}
@@ -66,13 +66,12 @@ class RunReader:
             if len({row.cells[column] for row in rows}) == 1
         }
         own = {name: column for name, column in self._spare.items() if name not in shared}
-        if not self._clock.starts and "start" in self._fields:
-            own[self._table.header[self._fields["start"]]] = self._fields["start"]
+        own |= {self._table.header[column]: column for column in self._clock.unread_columns}
         about, events = metadata(rows[0], shared), list[Event]()
         for row in self._clock.in_order(rows):
             if (word := plain_name(self._text(row, "kind"))) in VERDICTS:
-                verdict = {"kind": word, "text": self._text(row, "text"), **metadata(row, own)}
-                about[f"line {row.line}"] = verdict
+                text = "\n".join(filter(None, (self._text(row, field) for field in CONTENT)))
+                about[f"line {row.line}"] = {"kind": word, "text": text, **metadata(row, own)}
             else:
                 events += self._events(row, metadata(row, own))
         run = {"id": id, "system": system, "scenario": self._scenario(rows), "metadata": about}
@@ -130,10 +129,8 @@ class RunReader:
         return self._table.text(row, self._fields[field]) if field in self._fields else ""
 
     def _name(self, row: Row, field: str) -> str:
-        text = self._text(row, field)
-        if is_missing(text) and not (field == "system" and text == "none"):
-            return ""
-        return self._table.identifier(row, self._fields[field])
+        column = self._fields.get(field)
+        return "" if column is None else given_name(self._table, row, column, field=field)
 
     def _report(self) -> None:
         place = self._table.place

@@ -13,7 +13,14 @@ from judgekit.importers.formats.transcript.turns import Dialogue, read_dialogue
 from judgekit.importers.protocol import Imported
 from judgekit.importers.source import Source
 from judgekit.importers.tabular.columns import RUN_NAMES, ColumnFinder, names_a_rater
-from judgekit.importers.tabular.sheets import metadata, opening_text, preview, sheets, spare_columns
+from judgekit.importers.tabular.sheets import (
+    given_name,
+    metadata,
+    opening_text,
+    preview,
+    sheets,
+    spare_columns,
+)
 from judgekit.importers.tabular.times import read_moments
 
 _TALKS = "conversation dialogue dialog chat 对话"
@@ -123,10 +130,16 @@ def _rows(table: Table, fields: dict[str, int], default_id: str) -> Iterator[Imp
 
 
 def _named(table: Table, row: Row, fields: dict[str, int]) -> dict[str, str]:
-    found = {f: table.identifier(row, fields[f]) for f in RUN_NAMES if f in fields}
-    if found.get("trajectory") == "":
-        raise table.error("the id is blank. Fill it in.", row, fields["trajectory"])
-    return {"id" if f == "trajectory" else f: name for f, name in found.items() if name}
+    named: dict[str, str] = {
+        field: name
+        for field in ("system", "scenario")
+        if field in fields and (name := given_name(table, row, fields[field], field=field))
+    }
+    if "trajectory" in fields:
+        named["id"] = table.identifier(row, fields["trajectory"])
+        if not named["id"]:
+            raise table.error("the id is blank. Fill it in.", row, fields["trajectory"])
+    return named
 
 
 def _warn_of_asides(place: str, dialogues: Sequence[Dialogue]) -> None:
