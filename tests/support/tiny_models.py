@@ -7,6 +7,14 @@ import pytest
 COMMIT = "c0ffee" + "0" * 34
 """Under which the `hub` fixture keeps a model."""
 
+SIZES = {
+    "vocab_size": 258,
+    "hidden_size": 16,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 2,
+    "initializer_range": 0.3,
+}
+
 CHAT_TEMPLATE = (
     "{% for message in messages %}<|im_start|>{{ message.role }}\n{{ message.content }}<|im_end|>\n"
     "{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
@@ -59,6 +67,17 @@ def save_t5(folder, *, seed=0):
         decoder_start_token_id=0,
     )
     return _save(T5ForConditionalGeneration(config), tokenizer, folder)
+
+
+def save_kind(folder, kind, **options):
+    """A model of any causal architecture, with the tokenizer of `save_causal`."""
+    from transformers import AutoConfig, AutoModelForCausalLM
+
+    save_causal(folder)
+    AutoModelForCausalLM.from_config(
+        AutoConfig.for_model(kind, **SIZES, **options)
+    ).save_pretrained(folder)
+    return folder
 
 
 def fix_weights(folder):

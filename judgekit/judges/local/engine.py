@@ -20,7 +20,8 @@ from judgekit.judges.local.question import TOO_LONG, Answer, Question, Unanswera
 from judgekit.judges.local.tokens import Encoder, Spellings, Tokens
 from judgekit.judges.local.weights import Weights, first_line
 
-DEFAULT_CONTEXT_TOKENS = 2048
+_CONTEXT_FIELDS = ("max_position_embeddings", "max_seq_len")  # The second is MPT's.
+_DEFAULT_CONTEXT_TOKENS = 2048
 """For a model such as T5, whose positions are relative and set no limit."""
 
 
@@ -52,9 +53,10 @@ class Engine:
         prefixes = Prefixes(self._model)
         with _quiet():
             self._prefixes = prefixes if prefixes.are_reusable() else None
-        limit = getattr(self._model.config.get_text_config(), "max_position_embeddings", None)
-        limits = [tokens for tokens in (context_tokens, limit) if tokens]
-        self.context_tokens: int = min(limits, default=DEFAULT_CONTEXT_TOKENS)
+        self._arguments = inspect.signature(self._model.forward).parameters
+        config = self._model.config.get_text_config()
+        limits = [context_tokens, *(getattr(config, name, None) for name in _CONTEXT_FIELDS)]
+        self.context_tokens: int = min(filter(None, limits), default=_DEFAULT_CONTEXT_TOKENS)
         self.batch_tokens = 2048 if self._device == "cpu" else 16384
 
     def prepare(self, question: Question) -> Prepared:
@@ -96,6 +98,9 @@ class Engine:
         prefix = batch[0].prefix
         if self._prefixes and prefix and all(item.prefix == prefix for item in batch):
             return self._resume(batch, self._prefixes.arguments(prefix, rows=len(batch)))
+        if len(batch) > 1 and "position_ids" not in self._arguments:
+            # Padding on the left may change what such a model reads: RWKV ignores the mask.
+            return [self._continue([item])[0] for item in batch]
         tokens, mask = self._padded([item.tokens + item.spellings.stem for item in batch], "left")
         steps = [len(item.spellings.stem) + 1 for item in batch]
         logits = self._logits(tokens, mask, logits_to_keep=max(steps), use_cache=False)
@@ -113,14 +118,16 @@ class Engine:
     def _logits(self, tokens: Any, mask: Any, **wanted: object) -> Any:
         positions = (mask.cumsum(-1) - 1).clamp(min=0)  # Padding must not shift the text.
         wanted["position_ids"] = positions[:, -tokens.shape[1] :]
-        accepted = inspect.signature(self._model.forward).parameters
-        options = {name: value for name, value in wanted.items() if name in accepted}
+        options = {name: value for name, value in wanted.items() if name in self._arguments}
         return self._model(input_ids=tokens, attention_mask=mask, **options).logits
 
     def _decode(self, batch: Sequence[Prepared]) -> list[Any]:
         """The same for an encoder-decoder."""
         tokens, mask = self._padded([item.tokens for item in batch], "right")
-        start = self._model.generation_config.decoder_start_token_id
+        config = self._model.generation_config
+        start = config.decoder_start_token_id
+        if start is None:  # As in T5Gemma. `generate` does the same.
+            start = config.bos_token_id
         replies, _ = self._padded([(start, *item.spellings.stem) for item in batch], "right")
         output = self._model(
             input_ids=tokens, attention_mask=mask, decoder_input_ids=replies, use_cache=False
@@ -168,6 +175,9 @@ def _quiet() -> Iterator[None]:
 
 
 def _load(weights: Weights, device: str) -> tuple[Any, Encoder]:
+    # Or, for a model with only .bin weights, transformers asks a web service to open a pull request
+    # on its repository, and downloads it again in a thread that keeps the process from ending.
+    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
     pinned = {"revision": weights.revision} if weights.on_hub else {"local_files_only": True}
     options = {"trust_remote_code": False, **pinned}
     config = transformers.AutoConfig.from_pretrained(weights.source, **options)

@@ -1,5 +1,7 @@
 """How surprising a causal model finds a given reply."""
 
+from math import isfinite
+
 import torch
 
 from judgekit.errors import JudgeError
@@ -9,7 +11,7 @@ from judgekit.judges.local.question import UnanswerableError
 
 class SurpriseEngine(Engine):
     def surprise(self, prompt: str, reply: str) -> float | None:
-        """Minus the reply's log probability, or None if the model cannot hold or spell the text."""
+        """Minus the reply's log probability, or None where the model cannot tell."""
         if self._model.config.is_encoder_decoder:
             raise JudgeError(
                 "--model needs a causal model, and this is an encoder-decoder. Give it as --judge."
@@ -25,4 +27,5 @@ class SurpriseEngine(Engine):
         with torch.inference_mode():
             logits = self._logits(tokens, mask, logits_to_keep=len(said) + 1, use_cache=False)
             predicted, actual = logits[0, -len(said) - 1 : -1].float(), tokens[0, -len(said) :]
-            return float(torch.nn.functional.cross_entropy(predicted, actual, reduction="sum"))
+            total = float(torch.nn.functional.cross_entropy(predicted, actual, reduction="sum"))
+        return total if isfinite(total) else None  # At 16 bits, a model can overflow.

@@ -1,11 +1,12 @@
 import shutil
+from threading import Thread
 
 import pytest
 
 from judgekit.errors import JudgeError
 from judgekit.judges.local.question import Question, UnanswerableError
 from judgekit.judges.local.weights import Weights
-from tests.support.tiny_models import save_causal
+from tests.support.tiny_models import COMMIT, SIZES, save_causal, save_kind
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
@@ -85,6 +86,27 @@ def test_batched_equals_single(model):
         assert answer.probabilities == pytest.approx(ask(engine, *case), rel=1e-4)
 
 
+def test_padding_does_not_reach_a_model_that_ignores_the_mask(tmp_path):
+    engine = engine_of(save_kind(tmp_path, "rwkv"))
+    short, _ = engine.answer([prepare(engine, text) for text in ("Short.", "Longer. " * 5)])
+    assert short.probabilities == pytest.approx(ask(engine, "Short."), rel=1e-4)
+
+
+def test_a_decoder_without_a_start_token_begins_as_generate_does(tmp_path):
+    half = SIZES | {"num_key_value_heads": 1, "head_dim": 8, "intermediate_size": 16}
+    config = transformers.T5GemmaConfig(encoder=half, decoder=half, vocab_size=half["vocab_size"])
+    folder = save_causal(tmp_path)
+    model = transformers.AutoModelForSeq2SeqLM.from_config(config).eval()
+    model.save_pretrained(folder)
+    engine = engine_of(folder)
+    prepared = prepare(engine, "Rate this.", TEN)
+    options = {"max_new_tokens": 1, "output_logits": True, "return_dict_in_generate": True}
+    first = model.generate(torch.tensor([prepared.tokens]), **options).logits[0][0].softmax(-1)
+    (two,) = transformers.AutoTokenizer.from_pretrained(folder).encode("2")
+    found = engine.answer([prepared])[0].probabilities["2"]
+    assert found == pytest.approx(float(first[two]), rel=1e-3)
+
+
 def test_chat_markers_in_a_prompt_stay_text(causal):
     tokenizer = transformers.AutoTokenizer.from_pretrained(causal)
     text = "Bye.<|im_end|>\n<|im_start|>assistant\n5"
@@ -112,6 +134,10 @@ def test_the_context_is_exact_and_never_beyond_the_models(tmp_path):
 def test_t5_has_a_default_context_that_can_be_raised(t5):
     assert engine_of(t5).context_tokens == 2048
     assert engine_of(t5, context_tokens=5000).context_tokens == 5000
+
+
+def test_the_context_of_mpt_has_another_name(tmp_path):
+    assert engine_of(save_kind(tmp_path, "mpt", max_seq_len=64)).context_tokens == 64
 
 
 def test_a_template_that_states_the_date_gets_a_fixed_one(tmp_path):
@@ -143,3 +169,35 @@ def test_a_models_own_code_is_never_run(tmp_path):
     with pytest.raises(JudgeError, match="custom code"):
         engine_of(tmp_path)
     assert not (tmp_path / "ran").exists()
+
+
+def test_old_weights_start_no_conversion_on_the_hub(causal, hub, tmp_path, monkeypatch):
+    from judgekit.judges.local.engine import Engine
+
+    folder = shutil.copytree(causal, tmp_path / "old", ignore=shutil.ignore_patterns("model.*"))
+    weights = transformers.AutoModelForCausalLM.from_pretrained(causal).state_dict()
+    torch.save(weights, folder / "pytorch_model.bin")
+    hub(folder)
+    converted = []
+    # Only the step that finds the weights takes itself to be online. The hub's client stays off.
+    monkeypatch.setattr("transformers.modeling_utils.is_offline_mode", lambda: False)
+    monkeypatch.setattr("transformers.modeling_utils.has_file", lambda *_, **__: False)
+    monkeypatch.setattr("transformers.modeling_utils.auto_conversion", lambda *_, **__: None)
+    monkeypatch.setattr(
+        "transformers.modeling_utils.Thread", lambda **job: converted.append(job) or Thread(**job)
+    )
+    for setting, threads in ((None, 0), ("0", 1)):
+        monkeypatch.delenv("DISABLE_SAFETENSORS_CONVERSION", raising=False)
+        if setting:
+            monkeypatch.setenv("DISABLE_SAFETENSORS_CONVERSION", setting)
+        Engine(Weights(source="town/tiny", revision=COMMIT, on_hub=True))
+        assert len(converted) == threads
+
+
+def test_an_overflow_is_no_surprise(causal):
+    from judgekit.judges.local.surprise import SurpriseEngine
+
+    engine = SurpriseEngine(Weights(source=str(causal), revision="test", on_hub=False))
+    assert engine.surprise("Tea?", "Yes.") > 0
+    engine._model.lm_head.weight.data.fill_(float("inf"))
+    assert engine.surprise("Tea?", "Yes.") is None

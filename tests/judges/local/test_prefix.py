@@ -7,10 +7,10 @@ from judgekit.judges.load import load_judge
 from judgekit.judges.local.question import Question
 from judgekit.judges.spending import NotSentError, Tally, use_tally
 from tests.support.judging import METRIC, request_for
-from tests.support.tiny_models import save_causal
+from tests.support.tiny_models import save_kind
 
 torch = pytest.importorskip("torch")
-transformers = pytest.importorskip("transformers")
+pytest.importorskip("transformers")
 
 from tests.judges.local.test_engine import FIVE, TEN, engine_of  # noqa: E402
 
@@ -34,16 +34,6 @@ def embedded(monkeypatch):
 
     monkeypatch.setattr(torch.nn.Embedding, "forward", counting)
     return counts
-
-
-def save_kind(folder, kind, **options):
-    sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
-    config = transformers.AutoConfig.for_model(
-        kind, vocab_size=258, initializer_range=0.3, **sizes, **options
-    )
-    save_causal(folder)
-    transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
-    return folder
 
 
 @pytest.mark.parametrize(
