@@ -7,7 +7,7 @@ from typing import Any
 
 from judgekit.calibration.calibrate import certify
 from judgekit.calibration.certificate import Certificate
-from judgekit.calibration.inputs import read_inputs
+from judgekit.calibration.inputs.read import read_inputs
 from judgekit.calibration.policy import load_policy
 from judgekit.calibration.probing.options import Probing
 from judgekit.errors import InputError

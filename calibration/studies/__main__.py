@@ -10,7 +10,7 @@ import pooch
 from calibration.studies import empathy, llm_rubric, llmbar, pandalm
 from calibration.studies.recalibration import RECALIBRATIONS
 from judgekit.calibration.certificate import CERTIFICATE_FILE
-from judgekit.calibration.printing import print_certificate
+from judgekit.calibration.prose.printing import print_certificate
 from judgekit.cli.shared import Exit
 from judgekit.errors import JudgekitError
 from judgekit.terminal import say

@@ -7,7 +7,6 @@ import numpy as np
 
 from calibration.studies import empathy, llm_rubric
 from calibration.studies.study import Tables
-from judgekit.cli.recalibrate import print_recalibration
 from judgekit.files import FORMAT_VERSION, write_json
 from judgekit.ratings.read import read_tables
 from judgekit.recalibration.fit import Method, fit_recalibration
@@ -25,7 +24,7 @@ def _fit(tables: Tables, method: Method, out: Path) -> Recalibration:
         tables.judges, human=tables.people, out=file, method=method, scale=tables.scale
     )
     say(f"\n{file}", style="bold")
-    print_recalibration(fitted)
+    fitted.show()
     return fitted
 
 

@@ -4,30 +4,30 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import get_args
 
-from judgekit.calibration.assess import Dossier, assess, label_checks
 from judgekit.calibration.calls import agreement, grouped, item_of, pooled, raters
 from judgekit.calibration.categorical import numbered
 from judgekit.calibration.certificate import Agreement, Certificate, Result
 from judgekit.calibration.comparison import Comparison
-from judgekit.calibration.coverage import skipped
 from judgekit.calibration.edits import Probe
-from judgekit.calibration.family import kinship
-from judgekit.calibration.fitted import without_fitted
 from judgekit.calibration.folder import keep_newer_calibration, save_calibration
-from judgekit.calibration.inputs import Inputs, read_inputs
-from judgekit.calibration.join import Joined, join
-from judgekit.calibration.labels import gather_labels
+from judgekit.calibration.inputs.fitted import without_fitted
+from judgekit.calibration.inputs.join import Joined, join
+from judgekit.calibration.inputs.labels import gather_labels
+from judgekit.calibration.inputs.options import Reading
+from judgekit.calibration.inputs.read import Inputs, read_inputs
 from judgekit.calibration.pairs import calibrate as pairs
 from judgekit.calibration.policy import DEFAULT_POLICY, Policy, load_policy
 from judgekit.calibration.probing.options import DEFAULT_PROBE_SIZE, Probing
 from judgekit.calibration.probing.probe_runs import Probed, probe_runs
 from judgekit.calibration.provenance import count_attempts, fingerprints, provenance
-from judgekit.calibration.reading import Reading
 from judgekit.calibration.scored import scored_in
+from judgekit.calibration.scores.assess import Dossier, assess, label_checks
+from judgekit.calibration.scores.coverage import skipped
+from judgekit.calibration.scores.family import kinship
 from judgekit.calibration.verdict import Check
 from judgekit.errors import InputError, listing, warn
 from judgekit.files import PathLike
-from judgekit.importers.columns import Columns
+from judgekit.files.tables.columns import Columns
 from judgekit.judges.cache import Cache
 from judgekit.judges.load import JudgeSpec, load_judges
 from judgekit.ratings.frames import Tables, as_tables

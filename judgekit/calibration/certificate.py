@@ -183,7 +183,7 @@ class Certificate(Printable, Versioned):
         ]
 
     def show(self) -> None:
-        from judgekit.calibration.printing import print_certificate
+        from judgekit.calibration.prose.printing import print_certificate
 
         print_certificate(self)
 

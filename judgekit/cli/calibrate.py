@@ -66,7 +66,7 @@ def calibrate(
     """
     from judgekit.calibration import calibrate as calibration
     from judgekit.calibration.certificate import CERTIFICATE_FILE
-    from judgekit.calibration.printing import print_certificate
+    from judgekit.calibration.prose.printing import print_certificate
 
     with progress_bar("Calibrating") as progress:
         certificate = calibration.calibrate(

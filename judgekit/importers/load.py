@@ -7,7 +7,7 @@ from typing import TypeAlias
 from judgekit.errors import InputError
 from judgekit.files import PathLike, write_json_lines
 from judgekit.files.newer import keep_newer
-from judgekit.importers.columns import Columns, parse_columns
+from judgekit.files.tables.columns import Columns, parse_columns
 from judgekit.importers.formats.native import Native
 from judgekit.importers.paths import as_path, expand, one_or_many, sources
 from judgekit.importers.protocol import Imported

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from judgekit.calibration.sheets import HEADINGS
+from judgekit.calibration.inputs.sheets import HEADINGS
 from judgekit.errors import InputError
 from judgekit.files import atomic_writer
 from judgekit.files.spreadsheet import csv_text

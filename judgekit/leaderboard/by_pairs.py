@@ -8,9 +8,9 @@ from statistics import fmean
 
 from judgekit.calibration.calls import call_status
 from judgekit.calibration.certificate import Certificate
-from judgekit.calibration.findings import terms
 from judgekit.calibration.pairs.contest import as_rating
 from judgekit.calibration.policy import Thresholds
+from judgekit.calibration.prose.findings import terms
 from judgekit.calibration.scored import scenarios_in
 from judgekit.errors import InputError
 from judgekit.leaderboard.backing import backing

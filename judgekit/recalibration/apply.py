@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from judgekit.calibration.calls import grouped, item_of
-from judgekit.calibration.fitted import fitted_marks, keep_newer_sidecar, save_sidecar
-from judgekit.calibration.join import join
+from judgekit.calibration.inputs.fitted import fitted_marks, keep_newer_sidecar, save_sidecar
+from judgekit.calibration.inputs.join import join
+from judgekit.calibration.inputs.options import Reading
 from judgekit.calibration.provenance import fingerprints
-from judgekit.calibration.reading import Reading
 from judgekit.errors import InputError, listing, suggest
 from judgekit.files import Name, PathLike, Versioned, write_json_lines
 from judgekit.files.newer import keep_newer
-from judgekit.importers.columns import Columns
+from judgekit.files.tables.columns import Columns
 from judgekit.ratings.frames import Tables, as_tables
 from judgekit.ratings.mapping import ColumnMap
 from judgekit.ratings.read import RatingsFiles

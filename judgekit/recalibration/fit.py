@@ -5,15 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal, get_args
 
-from judgekit.calibration.fitted import label_marks, without_fitted
-from judgekit.calibration.inputs import Inputs, read_inputs
-from judgekit.calibration.join import join
+from judgekit.calibration.inputs.fitted import label_marks, without_fitted
+from judgekit.calibration.inputs.join import join
+from judgekit.calibration.inputs.options import Reading
+from judgekit.calibration.inputs.read import Inputs, read_inputs
 from judgekit.calibration.provenance import fingerprints
-from judgekit.calibration.reading import Reading
 from judgekit.errors import InputError, listing, suggest
 from judgekit.files import PathLike, write_json
 from judgekit.files.newer import keep_newer
-from judgekit.importers.columns import Columns
+from judgekit.files.tables.columns import Columns
 from judgekit.ratings.frames import Tables, as_tables
 from judgekit.ratings.scales import Ends, StatedScale, as_scale
 from judgekit.recalibration.inputs import Input, answers_in, digests_in

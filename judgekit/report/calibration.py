@@ -1,8 +1,8 @@
 """The page of a calibration."""
 
 from judgekit.calibration.certificate import Certificate
-from judgekit.calibration.findings import next_steps, terms
 from judgekit.calibration.folder import CalibrationFolder
+from judgekit.calibration.prose.findings import next_steps, terms
 from judgekit.report.certificate_tables import certificate_tables
 from judgekit.report.evidence import evidence_of
 from judgekit.report.explorer.section import anchor, explorer_section

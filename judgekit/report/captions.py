@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from judgekit.calibration.certificate import Certificate, Result
-from judgekit.calibration.findings import CLAIMS
+from judgekit.calibration.prose.findings import CLAIMS
 from judgekit.calibration.verdict import Verdict
 from judgekit.report.wording import MISSING, interval, joined, number, percent, readable
 from judgekit.runs.folder import Run

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from judgekit.calibration.certificate import Certificate, Result
-from judgekit.calibration.findings import of_pairs
+from judgekit.calibration.prose.findings import of_pairs
 from judgekit.report.captions import Intervals, losses, policy_terms
 from judgekit.report.paper import PaperTable, caption
 from judgekit.report.verdicts import agreement_of

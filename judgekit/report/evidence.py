@@ -12,8 +12,8 @@ from judgekit.calibration.categorical import numbered
 from judgekit.calibration.certificate import Certificate, Result
 from judgekit.calibration.comparison import Comparison
 from judgekit.calibration.examples import with_examples
-from judgekit.calibration.findings import findings, of_pairs, shown_checks
 from judgekit.calibration.policy import Policy
+from judgekit.calibration.prose.findings import findings, of_pairs, shown_checks
 from judgekit.calibration.verdict import Check, Example, role_of
 from judgekit.ratings.mark import Mark
 from judgekit.ratings.row import Rating

@@ -8,9 +8,9 @@ from markupsafe import Markup
 from judgekit.calibration.certificate import Result
 from judgekit.calibration.checks.label_probe import MOST_LOST
 from judgekit.calibration.checks.limits import Limit
-from judgekit.calibration.findings import of_pairs
 from judgekit.calibration.policy import Thresholds, on_scale
 from judgekit.calibration.probes.built_in import UPPER_SIDE_ONLY
+from judgekit.calibration.prose.findings import of_pairs
 from judgekit.report.charts import Bounds, IntervalRow, interval_chart
 
 _MEANINGS = {

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from judgekit.calibration.certificate import Certificate, Result
-from judgekit.calibration.findings import CLAIMS, of_pairs
 from judgekit.calibration.policy import CHECKS, Policy
+from judgekit.calibration.prose.findings import CLAIMS, of_pairs
 from judgekit.calibration.verdict import PRECONDITIONS
 from judgekit.judges.fingerprint import Fingerprint
 from judgekit.report.captions import SOURCES

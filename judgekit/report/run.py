@@ -7,7 +7,7 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from judgekit.calibration.certificate import Certificate
-from judgekit.calibration.findings import terms
+from judgekit.calibration.prose.findings import terms
 from judgekit.report.charts import IntervalRow, interval_chart
 from judgekit.report.evidence import evidence_of
 from judgekit.report.explorer.section import explorer_section

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from markupsafe import Markup
 
 from judgekit.calibration.certificate import Result
-from judgekit.calibration.findings import of_pairs
 from judgekit.calibration.judge_score import JudgeScore
+from judgekit.calibration.prose.findings import of_pairs
 from judgekit.report.charts import IntervalRow, interval_chart
 from judgekit.report.page import render
 from judgekit.report.wording import counted, number, percent

@@ -8,7 +8,7 @@ from typing import Any
 
 from judgekit.errors import InputError, listing, warn
 from judgekit.files import PathLike
-from judgekit.importers.columns import Columns
+from judgekit.files.tables.columns import Columns
 from judgekit.importers.systems import Systems, system_names
 from judgekit.judges.load import JudgeSpec, load_judges
 from judgekit.judges.protocol import PairJudge

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 
 from judgekit.errors import InputError, suggest
 from judgekit.files import PathLike
-from judgekit.importers.columns import Columns
+from judgekit.files.tables.columns import Columns
 from judgekit.importers.load import assigning, iter_trajectories
 from judgekit.importers.paths import one_or_many
 from judgekit.importers.systems import Systems, by_system, warning_of_pooling

@@ -9,11 +9,11 @@ from benchmarks import categorical as benchmark
 from judgekit import calibrate, score
 from judgekit.calibration.checks.label_probe import check_label_injection, check_label_probe
 from judgekit.calibration.checks.trials import Trials
-from judgekit.calibration.findings import findings
 from judgekit.calibration.policy import Thresholds
-from judgekit.calibration.printing import print_certificate
 from judgekit.calibration.probes.inject import Inject
 from judgekit.calibration.probes.rename import Rename
+from judgekit.calibration.prose.findings import findings
+from judgekit.calibration.prose.printing import print_certificate
 from judgekit.rubric import Metric, Rubric
 from judgekit.testing import ScriptedJudge, assert_trusted
 from judgekit.testing.cues import label_asked_for

@@ -8,11 +8,11 @@ from judgekit import Trajectory
 from judgekit.calibration.calibrate import calibrate
 from judgekit.calibration.certificate import load_certificate
 from judgekit.calibration.edits import Edit
-from judgekit.calibration.family import inferred_family
 from judgekit.calibration.policy import Policy
 from judgekit.calibration.probing.contrast import differing
 from judgekit.calibration.probing.drawing import Drawing
 from judgekit.calibration.probing.sampling import spread
+from judgekit.calibration.scores.family import inferred_family
 from judgekit.errors import InputError, JudgeError
 from judgekit.judges import Judgment
 from judgekit.ratings.row import Rating

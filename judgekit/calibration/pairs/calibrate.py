@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from judgekit.calibration.certificate import Agreement, Certificate
-from judgekit.calibration.labels import Labels
+from judgekit.calibration.inputs.labels import Labels
 from judgekit.calibration.pairs.assess import Choices, assess_choices
 from judgekit.calibration.pairs.contest import first_answers
 from judgekit.calibration.pairs.inputs import PairInputs, is_of_pairs, read_pair_inputs

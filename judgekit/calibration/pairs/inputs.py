@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from judgekit.calibration.inputs import shared_metrics
-from judgekit.calibration.labels import Labels
+from judgekit.calibration.inputs.labels import Labels
+from judgekit.calibration.inputs.read import shared_metrics
 from judgekit.errors import InputError, listing
 from judgekit.files import PathLike
 from judgekit.ratings.preference import Preference

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from judgekit.errors import InputError, suggest
 from judgekit.files import PathLike, digest
-from judgekit.importers.columns import Columns
+from judgekit.files.tables.columns import Columns
 from judgekit.labelling.decisions.context import context_of
 from judgekit.labelling.decisions.models import Decision, write_decisions
 from judgekit.runs.score import Trajectories, as_trajectories

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
-from judgekit.calibration.sheets import SLOTS
+from judgekit.calibration.inputs.sheets import SLOTS
 from judgekit.errors import InputError
 from judgekit.files import digest, json_lines, read_text, validate
 from judgekit.labelling.cases import (

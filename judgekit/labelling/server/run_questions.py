@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from judgekit.calibration.sheets import answered, winners
+from judgekit.calibration.inputs.sheets import answered, winners
 from judgekit.labelling.server.questions import Prompt, Question, Reply
 from judgekit.ratings.preference import Preference
 from judgekit.ratings.row import Rating

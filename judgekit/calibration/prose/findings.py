@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from judgekit.calibration.certificate import Certificate, Provenance, Result
-from judgekit.calibration.pairs.findings import choice_findings
 from judgekit.calibration.policy import Policy
+from judgekit.calibration.prose.choices import choice_findings
 from judgekit.calibration.verdict import PRECONDITIONS, Check, Verdict
 from judgekit.errors import listing
 from judgekit.stats.estimate import Estimate

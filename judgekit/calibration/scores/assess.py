@@ -17,13 +17,13 @@ from judgekit.calibration.checks.preconditions import check_failures, check_labe
 from judgekit.calibration.checks.self_preference import check_self_preference
 from judgekit.calibration.checks.subject import TRAJECTORIES
 from judgekit.calibration.comparison import Comparison
-from judgekit.calibration.coverage import with_coverage
 from judgekit.calibration.examples import with_examples
-from judgekit.calibration.family import Kinship
 from judgekit.calibration.policy import Policy, Thresholds
 from judgekit.calibration.probing.probe_runs import Probed
 from judgekit.calibration.scored import scenario_hashes
-from judgekit.calibration.system_scores import system_scores
+from judgekit.calibration.scores.coverage import with_coverage
+from judgekit.calibration.scores.family import Kinship
+from judgekit.calibration.scores.systems import system_scores
 from judgekit.calibration.verdict import Check, decide, with_missing
 from judgekit.judges.fingerprint import Fingerprint
 from judgekit.stats import agreement as stats

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from judgekit.calibration.join import Joined
+from judgekit.calibration.inputs.join import Joined
 from judgekit.errors import InputError
 from judgekit.files import PathLike, Versioned, digest, parse_json, read_text, validate, write_json
 from judgekit.files.models import version_of

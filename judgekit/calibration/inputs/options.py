@@ -9,7 +9,7 @@ from typing import Self
 
 from judgekit.errors import JudgekitWarning
 from judgekit.files import PathLike
-from judgekit.importers.columns import Columns, parse_columns
+from judgekit.files.tables.columns import Columns, parse_columns
 from judgekit.ratings.mapping import UNMAPPED, ColumnMap
 from judgekit.ratings.scales import Ends, StatedScale, as_ends
 

@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from judgekit.calibration.certificate import Certificate, Result
 from judgekit.calibration.checks.alignment import least_agreement
-from judgekit.calibration.findings import (
+from judgekit.calibration.policy import Policy
+from judgekit.calibration.prose.findings import (
     attempts_note,
     human_scale_note,
     main_findings,
@@ -12,7 +13,6 @@ from judgekit.calibration.findings import (
     shown_checks,
     terms,
 )
-from judgekit.calibration.policy import Policy
 from judgekit.calibration.verdict import Check, Example, Verdict, role_of
 from judgekit.errors import listing
 from judgekit.stats.estimate import Estimate

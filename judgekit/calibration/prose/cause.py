@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from judgekit.calibration.certificate import Assessment, Provenance, Result
-from judgekit.calibration.findings import of_pairs, offset_finding, use_of
 from judgekit.calibration.policy import Policy
+from judgekit.calibration.prose.findings import of_pairs, offset_finding, use_of
 from judgekit.calibration.verdict import PRECONDITIONS, Verdict, blockers
 
 _ON_LABELS = ("length", "self_preference")

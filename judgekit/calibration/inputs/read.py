@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
-from judgekit.calibration.fitted import fitted_marks
-from judgekit.calibration.labels import Labels, gather_labels
-from judgekit.calibration.reading import AS_NAMED, Reading, noting_warnings, without_folders
+from judgekit.calibration.inputs.fitted import fitted_marks
+from judgekit.calibration.inputs.labels import Labels, gather_labels
+from judgekit.calibration.inputs.options import AS_NAMED, Reading, noting_warnings, without_folders
 from judgekit.errors import InputError, listing, suggest, warn
 from judgekit.files import PathLike
 from judgekit.ratings.layout import MetricNames, names_no_metric

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import TypeAlias
 
-from judgekit.calibration.cause import Cause, cause_of
 from judgekit.calibration.certificate import Certificate, Result
-from judgekit.calibration.printing_evidence import print_evidence, whose
+from judgekit.calibration.prose.cause import Cause, cause_of
+from judgekit.calibration.prose.evidence import print_evidence, whose
 from judgekit.calibration.verdict import Verdict
 from judgekit.terminal import say
 

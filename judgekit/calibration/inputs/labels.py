@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from judgekit.calibration.sheets import Label, open_sheet, read_sheet
+from judgekit.calibration.inputs.sheets import Label, open_sheet, read_sheet
 from judgekit.errors import InputError, listing
 from judgekit.files import PathLike
 from judgekit.ratings.frames import InMemory

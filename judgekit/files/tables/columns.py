@@ -1,4 +1,4 @@
-"""The mapping from an event's fields to a table's columns, as `--columns` spells it."""
+"""The mapping from fields to a table's columns, as `--columns` spells it."""
 
 import re
 from collections.abc import Mapping

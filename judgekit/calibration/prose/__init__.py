@@ -1,0 +1,1 @@
+"""A certificate in plain words, for the terminal, a report or a board."""

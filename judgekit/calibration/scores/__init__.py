@@ -1,0 +1,1 @@
+"""Calibrating a judge that gives each trajectory a score or a category."""
