@@ -115,9 +115,9 @@ def test_a_spent_budget_is_no_verdict(tmp_path, cli):
     with BillingServer() as server:
         run, before = scored(server.judge(), tmp_path / "run"), server.billed
         human = save(tmp_path / "labels.jsonl", labels_of(EPISODES, METRIC))
-        result = cli(
-            "calibrate", run.path, "--human", human, "--out", tmp_path / "c", "--budget", 0.1
-        )
+        command = ["calibrate", run.path, "--human", human, "--out", tmp_path / "c"]
+        # The labels reject this constant judge, so it is probed only on request.
+        result = cli(*command, "--probe-size", len(EPISODES), "--budget", 0.1)
     assert result.code == 4
     assert 0 < server.billed - before <= 0.1
     assert not (tmp_path / "c/certificate.json").exists()
