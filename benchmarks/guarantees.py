@@ -15,7 +15,8 @@ from judgekit.recalibration.monotone import Monotone
 from judgekit.rubric import Scale
 from judgekit.stats.arrays import Floats, Indices, Mask
 from judgekit.stats.conformal import conformal_radius
-from judgekit.stats.escalation import loosest, scenario_weights, stage_level, walk
+from judgekit.stats.escalation import loosest, scenario_weights, walk
+from judgekit.stats.multiplicity import bonferroni_level
 
 Rng = np.random.Generator
 
@@ -64,7 +65,7 @@ class Cascade:
         left = scenario_weights(scenarios.tolist()) if self.weighted else np.ones(len(scenarios))
         thresholds = []
         for confidence, disagrees in self.judge(scenarios, rng):
-            level = stage_level(self.stages)
+            level = bonferroni_level(self.stages)
             steps = walk(
                 confidence, disagrees, left, max_disagreement=LIMIT, confidence_level=level
             )

@@ -7,8 +7,8 @@ from math import hypot
 from judgekit.stats.estimate import Estimate
 from judgekit.stats.jackknife import Claim
 from judgekit.stats.means import claim_for, episode_mean
-from judgekit.stats.multiplicity import bonferroni_level
-from judgekit.stats.ranks import Gap, ScenarioScores, holm, paired_gap
+from judgekit.stats.multiplicity import bonferroni_level, holm
+from judgekit.stats.ranks import Gap, ScenarioScores, paired_gap
 
 
 def shared_gap(

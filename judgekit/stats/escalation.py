@@ -10,9 +10,9 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from judgekit.stats.estimate import CONFIDENCE_LEVEL
+from judgekit.stats.arrays import Floats
 from judgekit.stats.proportions import exact_bounds
 
 THRESHOLDS = (0.9999, 0.999, 0.995, 0.99, 0.98, 0.97, *(step / 20 for step in range(19, -1, -1)))
@@ -29,12 +29,7 @@ class Step:
     qualifies: bool
 
 
-def stage_level(stages: int) -> float:
-    """The confidence level of each stage, so that all hold at once at the usual one."""
-    return 1 - (1 - CONFIDENCE_LEVEL) / stages
-
-
-def scenario_weights(scenarios: Sequence[Hashable]) -> NDArray[np.float64]:
+def scenario_weights(scenarios: Sequence[Hashable]) -> Floats:
     """Items of one scenario may err together, so that between them they count as one trial."""
     sizes = Counter(scenarios)
     return np.array([1 / sizes[scenario] for scenario in scenarios], float)

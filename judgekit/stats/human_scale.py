@@ -59,7 +59,7 @@ def human_scale_mean(
         return Estimate.undefined(
             f"it needs labels in {FEW_SCENARIOS} scenarios, and the system has them in {labelled}"
         )
-    mean = corrected_mean(system, Units.of(system.scenarios))
+    mean = _corrected_mean(system, Units.of(system.scenarios))
     floor = _floor(mean, system, bounds)
     return mean.estimate(floor=floor, degrees_of_freedom=labelled - 1).clipped(*bounds)
 
@@ -78,7 +78,7 @@ def human_scale_gap(
         )
     units, split = Units.of(a.scenarios + b.scenarios), len(a.scenarios)
     first, second = (
-        corrected_mean(system, Units(of_item=own, strata=units.strata, name=units.name))
+        _corrected_mean(system, Units(of_item=own, strata=units.strata, name=units.name))
         for system, own in ((a, units.of_item[:split]), (b, units.of_item[split:]))
     )
     floor, span = max(_floor(first, a, bounds), _floor(second, b, bounds)), bounds[1] - bounds[0]
@@ -86,12 +86,10 @@ def human_scale_gap(
     return gap.clipped(-span, span)
 
 
-def corrected_mean(
-    system: LabelledScores, units: Units, judge_weight: float | None = None
-) -> Jackknifed:
+def _corrected_mean(system: LabelledScores, units: Units) -> Jackknifed:
     """The labels' mean, moved by how far the judge finds the labelled episodes from the rest.
 
-    A `judge_weight` of 1 is classical PPI, and 0 is the labels alone. It is fitted unless given.
+    The judge's weight is fitted, between 0 for the labels alone and 1 for classical PPI.
     """
     episodes = Counter(system.scenarios)
     every = np.array([1 / episodes[name] for name in system.scenarios])
@@ -102,8 +100,7 @@ def corrected_mean(
         total: Floats, all_f: Floats, n: Floats, sf: Floats, sy: Floats, sff: Floats, sfy: Floats
     ) -> Floats:
         spread, covariance = variance(n, sf, sff), sfy / n - sf * sy / n**2
-        fitted = np.where(spread > 0, np.clip(covariance / spread, 0, 1), 0)
-        weight = fitted if judge_weight is None else judge_weight
+        weight = np.where(spread > 0, np.clip(covariance / spread, 0, 1), 0)
         return sy / n + weight * (all_f / total - sf / n)
 
     columns = [every, every * f, known, known * f, known * y, known * f * f, known * f * y]

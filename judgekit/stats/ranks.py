@@ -7,16 +7,15 @@ from math import fsum
 from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from judgekit.stats.arrays import Floats, numbered
-from judgekit.stats.estimate import CONFIDENCE_LEVEL, Estimate
+from judgekit.stats.estimate import Estimate
 from judgekit.stats.means import error_floor
+from judgekit.stats.multiplicity import ERROR_RATE, holm
 
 ScenarioScores: TypeAlias = Mapping[Hashable, Sequence[float]]
 """A system's episode scores by scenario, higher being better."""
 
-ERROR_RATE = 1 - CONFIDENCE_LEVEL
 POWER = 0.8
 
 
@@ -91,14 +90,6 @@ def rank_ranges(systems: Mapping[str, ScenarioScores], *, bounds: tuple[float, f
     means, counts = _tabulated(list(systems.values()))
     gaps = (gap for i in range(len(systems)) for gap in _gaps(means[i:], counts[i:], bounds))
     return Ranking.of(systems, dict(zip(combinations(systems, 2), gaps, strict=True)))
-
-
-def holm(p_values: ArrayLike) -> Floats:
-    """Adjusted p-values, in the order given. The tests may depend on each other."""
-    given = np.asarray(p_values, float)
-    order, adjusted = np.argsort(given), np.empty(len(given))
-    adjusted[order] = np.maximum.accumulate(given[order] * np.arange(len(given), 0, -1))
-    return np.minimum(adjusted, 1.0)
 
 
 def resubmission_level(resubmission: int) -> float:

@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 
-from judgekit.stats.escalation import loosest, scenario_weights, stage_level, walk
+from judgekit.stats.escalation import loosest, scenario_weights, walk
+from judgekit.stats.multiplicity import bonferroni_level
 
 
 def steps(confidences, disagrees, scenarios=None, stages=1):
     weights = scenario_weights(scenarios or range(len(confidences)))
-    level = stage_level(stages)
+    level = bonferroni_level(stages)
     return walk(confidences, disagrees, weights, max_disagreement=0.1, confidence_level=level)
 
 

@@ -3,16 +3,13 @@ import pytest
 
 from judgekit.stats.human_scale import (
     LabelledScores,
-    corrected_mean,
     human_scale_gap,
     human_scale_mean,
 )
-from judgekit.stats.jackknife import Units
 from judgekit.stats.means import scenario_mean
 from tests.support.ratings import H1, SCENARIOS, F, World
 
 BOUNDS = (1, 5)
-REFERENCE = LabelledScores.of(F, np.where(np.arange(24) % 3 == 1, H1, np.nan), SCENARIOS)
 
 
 def system(seed=0, labelled=40, bias=0.0):
@@ -21,26 +18,27 @@ def system(seed=0, labelled=40, bias=0.0):
     return world.rate(bias=bias), labels, world.scenarios
 
 
-def by_hand(f, y, scenarios):
-    weights, known = 1 / np.bincount(scenarios)[scenarios], ~np.isnan(y)
-    (spread, covariance), _ = np.cov(f[known], y[known], aweights=weights[known])
+def by_hand(f, y, scenarios, judge_weight=None):
+    _, numbers, sizes = np.unique(scenarios, return_inverse=True, return_counts=True)
+    weights, known = 1 / sizes[numbers], ~np.isnan(y)
+    if judge_weight is None:
+        (spread, covariance), _ = np.cov(f[known], y[known], aweights=weights[known])
+        judge_weight = np.clip(covariance / spread, 0, 1)
     shift = np.average(f, weights=weights) - np.average(f[known], weights=weights[known])
-    return np.average(y[known], weights=weights[known]) + np.clip(covariance / spread, 0, 1) * shift
+    return np.average(y[known], weights=weights[known]) + judge_weight * shift
 
 
-def test_reference_values():
-    def estimate(weight):
-        return corrected_mean(REFERENCE, Units.of(SCENARIOS), weight).estimate()
-
-    fitted, labels_alone, whole = estimate(None), estimate(0).value, estimate(1).value
+def test_reference_values(monkeypatch):
+    monkeypatch.setattr("judgekit.stats.human_scale.FEW_SCENARIOS", 2)
+    reference = F, np.where(np.arange(24) % 3 == 1, H1, np.nan), SCENARIOS
+    fitted = human_scale_mean(*reference, bounds=BOUNDS)
     assert (fitted.value, fitted.standard_error) == pytest.approx((3.504545, 0.340462), abs=1e-6)
-    weight = (fitted.value - labels_alone) / (whole - labels_alone)
-    assert weight == pytest.approx(0.963636, abs=1e-6)
+    assert by_hand(*reference, 0.963636) == pytest.approx(fitted.value, abs=1e-6)
     # ppi-python 0.2.3 with lam = 1, which is a weight of all items over the unlabelled ones.
-    assert estimate(24 / 16).value == pytest.approx(3.4375)
+    assert by_hand(*reference, 24 / 16) == pytest.approx(3.4375)
     # Its tuned lam takes the judge's variance from all items, and the covariance with 1/n.
     covariance = np.cov(F[1::3], H1[1::3], bias=True)[0, 1]
-    assert estimate(covariance / F.var(ddof=1)).value == pytest.approx(3.519184, abs=1e-6)
+    assert by_hand(*reference, covariance / F.var(ddof=1)) == pytest.approx(3.519184, abs=1e-6)
 
 
 def test_each_replicate_is_refitted_and_unequal_episodes_are_weighted():

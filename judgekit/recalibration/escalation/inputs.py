@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from judgekit.calibration.join import join
-from judgekit.calibration.labels import gather_labels
-from judgekit.errors import InputError, warn
+from judgekit.calibration.inputs.join import join
+from judgekit.calibration.inputs.labels import gather_labels
+from judgekit.errors import InputError, listing, warn
 from judgekit.files import PathLike, validate
 from judgekit.ratings.read import read_tables
 from judgekit.ratings.row import Rating
@@ -13,7 +13,7 @@ from judgekit.recalibration.escalation.thresholds import THRESHOLDS_FILE, Promis
 from judgekit.rubric import Metric
 from judgekit.runs.folder import RATINGS, Run, is_run, read_manifest
 from judgekit.runs.labels import LABELS, QUEUED, run_labels, standing_rows
-from judgekit.stats.escalation import stage_level
+from judgekit.stats.multiplicity import bonferroni_level
 
 
 def cheap_judge(run: Run) -> str:
@@ -53,7 +53,13 @@ def queue_labels(run: Run, ratings: list[Rating]) -> list[Rating]:
 
 def _matched(run: Run, ratings: list[Rating], labels: list[Rating]) -> list[Rating]:
     categorical = {metric.name for metric in run.rubric.metrics if metric.labels}
-    labels = [row for row in labels if row.metric not in categorical]
+    known = {metric.name for metric in run.rubric.metrics}
+    if others := [row.metric for row in labels if row.metric not in known]:
+        warn(
+            f"{len(others)} labels are left out, as the run has no metric "
+            f"{listing(dict.fromkeys(others))}. Its metrics are {listing(sorted(known))}."
+        )
+    labels = [row for row in labels if row.metric in known and row.metric not in categorical]
     if not labels:
         return []
     joined = join(ratings, labels, categorical)
@@ -64,7 +70,7 @@ def _matched(run: Run, ratings: list[Rating], labels: list[Rating]) -> list[Rati
 
 def promised(metrics: Sequence[Metric], stages: int, **asked: float | None) -> Promise:
     given = {name: value for name, value in asked.items() if value is not None}
-    promise = validate(Promise, given | {"stage_confidence_level": stage_level(stages)})
+    promise = validate(Promise, given | {"stage_confidence_level": bonferroni_level(stages)})
     for metric in metrics:
         if promise.tolerance >= metric.scale.span:
             raise InputError(
