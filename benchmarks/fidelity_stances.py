@@ -4,6 +4,7 @@ import argparse
 
 import yaml
 
+from judgekit.fidelity.coding import Coder
 from judgekit.fidelity.influence.perplexity import perplexity_stances
 from judgekit.fidelity.influence.stances import judged_stances
 from judgekit.files import bundled
@@ -15,7 +16,7 @@ def read(texts, topic, judge, model):
     sides = {"pro": topic["pro"], "con": topic["con"]}
     if model:
         return perplexity_stances(texts, model=model, **sides)
-    return judged_stances(texts, judge=judge, certificate=None, api_base=None, out=None, **sides)
+    return judged_stances(texts, coder=Coder(judge=judge), out=None, **sides)
 
 
 def tally(rows):

@@ -6,12 +6,15 @@ from typing import Any, Literal
 from judgekit.files import PathLike, StrictModel, Versioned, write_json
 from judgekit.files.newer import keep_newer
 from judgekit.stats.estimate import Estimate, flat_row
-from judgekit.terminal import Printable
+from judgekit.terminal import Printable, print_list, print_table, say
 
 AUDIT_FILE = "audit.json"
 
 Outcome = Literal["flagged", "not_flagged", "inconclusive"]
 """`not_flagged` is no proof of fidelity, and `inconclusive` means too little data to test."""
+
+HEADLINES = {"flagged": "Flagged", "not_flagged": "Not flagged", "inconclusive": "Inconclusive"}
+TABLE_HEADINGS = ("Figure", "Role", "Estimate", "Counts")
 
 
 class Figure(StrictModel):
@@ -66,6 +69,41 @@ class Audit(Printable, Versioned):
         ]
 
     def show(self) -> None:
-        from judgekit.fidelity.printing import print_audit
+        for section in self.sections:
+            say(section.title, style="bold")
+            if section.explanation:
+                say(section.explanation)
+            print_table(TABLE_HEADINGS, table_rows(section))
+        say(intervals_note(self))
+        print_list("Notes", self.notes)
+        say(f"\n{HEADLINES[self.outcome]}. {self.finding}", style="bold")
 
-        print_audit(self)
+
+def intervals_note(audit: Audit) -> str:
+    return f"Intervals are in brackets, and treat each {audit.unit} as independent."
+
+
+def table_rows(section: Section) -> list[tuple[str, str, str, str]]:
+    return [
+        (figure.name, role(figure), _in_words(figure.estimate), _counts(figure))
+        for figure in section.figures
+    ]
+
+
+def role(figure: Figure) -> str:
+    return "control" if figure.control else ""
+
+
+def _in_words(estimate: Estimate) -> str:
+    """To three places, since divergences and gains in error are small."""
+    if estimate.value is None:
+        return str(estimate)
+    if estimate.low is None or estimate.high is None:
+        return f"{estimate.value:z.3f}" + (f" ({estimate.reason})" if estimate.reason else "")
+    level = f"{100 * estimate.confidence_level:.4g}%"
+    return f"{estimate.value:z.3f} [{estimate.low:z.3f}, {estimate.high:z.3f}] at {level}"
+
+
+def _counts(figure: Figure) -> str:
+    counts = (figure.counts or {}).items()
+    return "; ".join(f"{name}: {round(count, 3):,.12g}" for name, count in counts)

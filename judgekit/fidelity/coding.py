@@ -1,19 +1,35 @@
 """A judge gives each of many short texts a label. It is a run like any other."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from tempfile import TemporaryDirectory
 
 from judgekit.calibration.certificate import Certificate, load_certificate
+from judgekit.errors import InputError
 from judgekit.files import PathLike, digest
 from judgekit.judges.load import JudgeSpec, load_judge
 from judgekit.ratings.row import Rating
 from judgekit.rubric import Metric, Rubric
 from judgekit.runs.folder import Run
 from judgekit.runs.forecast import is_dry_run
+from judgekit.runs.scheduler import DEFAULT_CONCURRENCY, Progress
 from judgekit.runs.score import score
 from judgekit.trajectory.models import Event, Trajectory
+
+_CROWDED = 0.9
+_FEWEST_TEXTS = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Coder:
+    """A judge that labels texts, and how it is called."""
+
+    judge: JudgeSpec
+    certificate: Certificate | PathLike | None = None
+    api_base: str | None = None
+    concurrency: int = DEFAULT_CONCURRENCY
+    progress: Progress | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,46 +39,79 @@ class Coding:
     notes: tuple[str, ...]
 
 
-def code_texts(
-    texts: Sequence[str],
-    metric: Metric,
+def coder_of(
+    judge: JudgeSpec | None,
     *,
-    judge: JudgeSpec,
-    certificate: Certificate | PathLike | None = None,
-    api_base: str | None = None,
-    out: PathLike | None = None,
+    certificate: Certificate | PathLike | None,
+    api_base: str | None,
+    concurrency: int,
+    progress: Progress | None,
+) -> Coder | None:
+    """From an audit's arguments. None without a judge."""
+    if judge is None:
+        if certificate is not None or api_base is not None:
+            raise InputError("--certificate and --api-base belong to a judge. Add --judge.")
+        return None
+    return Coder(
+        judge=judge,
+        certificate=certificate,
+        api_base=api_base,
+        concurrency=concurrency,
+        progress=progress,
+    )
+
+
+def code_texts(
+    texts: Sequence[str], metric: Metric, coder: Coder, *, out: PathLike | None = None
 ) -> Coding:
     """Each distinct text is judged once. `out` keeps the run, for `label` and `calibrate`."""
-    certificate = None if certificate is None else load_certificate(certificate)
+    certificate = None if coder.certificate is None else load_certificate(coder.certificate)
     if not texts:
         return Coding(labels=[], notes=())
     cases = {text: _case(text) for text in texts}
-    coder = load_judge(judge, api_base=api_base)
+    judge = load_judge(coder.judge, api_base=coder.api_base)
     with TemporaryDirectory(prefix="judgekit-") as scratch:
         run = score(
             list(cases.values()),
-            judge=coder,
+            judge=judge,
             rubric=Rubric(name=metric.name, metrics=(metric,)),
             out=scratch if out is None else out,
+            concurrency=coder.concurrency,
+            progress=coder.progress,
         )
         by_id = {
             rating.trajectory: rating
             for rating in run.ratings()
-            if (rating.metric, rating.rater) == (metric.name, coder.name)
+            if (rating.metric, rating.rater) == (metric.name, judge.name)
         }
     ratings = [by_id[cases[text].id] for text in texts]
-    notes = (*_failures(ratings, metric), _standing(run, coder.name, metric, certificate))
+    notes = (*_failures(ratings, metric), _standing(run, judge.name, metric, certificate))
     return Coding(labels=[rating.label for rating in ratings], notes=notes)
 
 
-def forecast_coding(
-    texts: Sequence[str], rubric: Rubric, *, judge: JudgeSpec, api_base: str | None
-) -> None:
+def forecast_coding(texts: Sequence[str], rubric: Rubric, coder: Coder) -> None:
     """A dry run ends at its first scoring, so that one must hold every metric to be coded."""
     if texts and is_dry_run():
-        with TemporaryDirectory(prefix="judgekit-") as scratch:
-            cases = [_case(text) for text in dict.fromkeys(texts)]
-            score(cases, judge=load_judge(judge, api_base=api_base), rubric=rubric, out=scratch)
+        judge = load_judge(coder.judge, api_base=coder.api_base)
+        cases = [_case(text) for text in dict.fromkeys(texts)]
+        score(cases, judge=judge, rubric=rubric, out=None, concurrency=coder.concurrency)
+
+
+def crowding_notes(
+    labels: Iterable[str | None], texts: str, *, usual: str | None = None
+) -> Iterator[str]:
+    """Says when a coder gives nearly every text the same label, unless that is the `usual` one.
+
+    `texts` is what to call them, in the plural. Those without a label do not count.
+    """
+    counts = Counter(label for label in labels if label is not None)
+    for label, count in counts.items():
+        is_crowded = counts.total() >= _FEWEST_TEXTS and count >= _CROWDED * counts.total()
+        if is_crowded and label != usual:
+            yield (
+                f"The coder put {count:,} of {counts.total():,} {texts} under {label}. Either they "
+                "are that alike, or it cannot tell them apart: read some before you rely on it."
+            )
 
 
 def _case(text: str) -> Trajectory:

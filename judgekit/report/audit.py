@@ -4,8 +4,15 @@ from collections.abc import Iterator
 
 from markupsafe import Markup
 
-from judgekit.fidelity.audit import Audit, Section
-from judgekit.fidelity.printing import HEADLINES, TABLE_HEADINGS, intervals_note, role, table_rows
+from judgekit.fidelity.audit import (
+    HEADLINES,
+    TABLE_HEADINGS,
+    Audit,
+    Section,
+    intervals_note,
+    role,
+    table_rows,
+)
 from judgekit.report.charts import IntervalRow, interval_chart
 from judgekit.report.page import render_page
 from judgekit.report.paper import PaperTable, caption

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from judgekit import calibrate
-from judgekit.fidelity.coding import code_texts
+from judgekit.fidelity.coding import Coder, code_texts
 from judgekit.labelling.sheet import export_sheet
 from judgekit.rubric import Rubric
 from judgekit.runs.folder import open_run
@@ -93,10 +93,10 @@ def test_only_a_certificate_that_trusts_the_coder_counts(tmp_path, reader, stand
     (metric,) = Rubric(**codebook("price")).metrics
     judge = ScriptedJudge(quality=lambda request: reader(request.view.text(), "price"))
     run, sheet = tmp_path / "run", tmp_path / "ana.csv"
-    coding = code_texts(TEXTS, metric, judge=judge, out=run)
+    coding = code_texts(TEXTS, metric, Coder(judge=judge), out=run)
     assert coding.labels == [reader(text, "price") for text in TEXTS]
     assert "no certificate was given" in coding.notes[-1]
     export_sheet(open_run(run), rater="ana", out=sheet)
     certificate = calibrate(run, human=fill(sheet, "price"), out=tmp_path / "c", policy="recorded")
-    coding = code_texts(["good price, unseen"], metric, judge=judge, certificate=certificate)
+    coding = code_texts(["good price, unseen"], metric, Coder(judge=judge, certificate=certificate))
     assert standing in coding.notes[-1]

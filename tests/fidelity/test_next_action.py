@@ -73,10 +73,11 @@ def test_a_constant_gains_nothing_from_a_tie_for_the_commonest_answer(audit):
     assert "not shown to beat the commonest answer" in found.finding
 
 
-def test_the_benchmark_has_the_size_that_the_power_formula_gives():
-    guess = Estimate(value=0.0, standard_error=(0.25 * 0.75 / 150) ** 0.5)
+def test_the_benchmark_has_the_size_that_the_power_formula_gives(monkeypatch):
+    monkeypatch.setattr("judgekit.fidelity.power.POWER", 0.95)
+    guess = Estimate(value=0.075, standard_error=(0.25 * 0.75 / 150) ** 0.5)
     level = 1 - 0.05 / 8
-    needed = units_needed(guess, margin=0.075, confidence_level=level, units=30, power=0.95)
+    needed = units_needed(guess, confidence_level=level, units=30)
     assert needed == ENOUGH_USERS
     assert "8 tests share" in " ".join(replicate("guessing", 0).notes)
 

@@ -139,7 +139,7 @@ def test_a_failed_call_is_not_an_absent_reason(panel):
         (first_row(outcome="high"), "line 2: column 'outcome': 'high' is not a number"),
         (first_row(item="i1"), "line 3: line 2 has the same respondent and item"),
         (first_row(respondent=""), "line 2: the respondent or the item is empty"),
-        (first_row(**{"reason.smell": "1"}), "no columns are named 'reason.smell'"),
+        (first_row(**{"reason.smell": "1"}), "no column named 'reason.smell'"),
         (lambda rows: [rows[0] | {"item": "other"}], "Use the same ids"),
     ],
 )

@@ -3,10 +3,10 @@
 import pytest
 
 from judgekit.errors import InputError
+from judgekit.fidelity.inputs import is_table, tables_with
 from judgekit.fidelity.next_action.questions import read_questions
 from judgekit.fidelity.population.reading import load_population
 from judgekit.fidelity.reasons.answers import read_answers
-from judgekit.fidelity.tables import is_table, tables_with
 from judgekit.fidelity.time_use.codebook import load_codebook
 from judgekit.fidelity.time_use.diary import read_diary
 
@@ -37,6 +37,18 @@ def test_questions_have_headers_in_any_case_but_only_once(elements):
     assert elements("object", header=HEADER.upper()) == ["object"]
     with pytest.raises(InputError, match="2 columns are named 'qtype'"):
         elements("object", header=f"{HEADER},QTYPE")
+
+
+@pytest.mark.parametrize("name", ["minutes", "activity"])
+def test_a_diary_refuses_a_column_twice(table, name):
+    with pytest.raises(InputError, match=f"2 columns are named '{name}'"):
+        read_diary(table(f"user,activity,minutes,{name.title()}", "ana,eating,60,5"), [])
+
+
+def test_a_population_refuses_an_optional_column_twice(table):
+    file = table("user,action,occasion,Occasion", "ana,watch,monday,morning")
+    with pytest.raises(InputError, match="2 columns are named 'occasion'"):
+        load_population(file, by="agent", weights=None)
 
 
 def test_the_encoding_of_a_qtype_splits_no_group(elements):

@@ -18,5 +18,5 @@ fidelity = typer.Typer(
 )
 
 for command in (time_use, population, next_action, reasons, influence):
-    calls_judges = command in (time_use, next_action, reasons, influence)
+    calls_judges = command is not population
     fidelity.command()(with_limits(with_spending(command) if calls_judges else command))

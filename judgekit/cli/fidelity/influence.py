@@ -4,9 +4,10 @@ from typing import Annotated
 
 import typer
 
+from judgekit.cli.fidelity.options import Judge
 from judgekit.cli.fidelity.output import finish
-from judgekit.cli.options import ApiBase, AuditFolder, CertificateFile
-from judgekit.cli.shared import AsJson, Columns, Format, Paths
+from judgekit.cli.options import ApiBase, AuditFolder, CertificateFile, Concurrency
+from judgekit.cli.shared import AsJson, Columns, Format, Paths, progress_bar
 from judgekit.fidelity.influence.defaults import MARGIN
 
 
@@ -24,34 +25,41 @@ def influence(
     ] = None,
     pro: Annotated[str | None, typer.Option(metavar="SENTENCE", help="One side.")] = None,
     con: Annotated[str | None, typer.Option(metavar="SENTENCE", help="The other side.")] = None,
-    judge: Annotated[str | None, typer.Option(metavar="J", help="A judge of stances.")] = None,
+    judge: Judge = None,
     model: Annotated[
         str | None, typer.Option(metavar="local/NAME", help="Read stances by its perplexities.")
     ] = None,
     certificate: CertificateFile = None,
     api_base: ApiBase = None,
+    concurrency: Concurrency = 16,
     format: Format = None,
     columns: Columns = None,
     out: AuditFolder = None,
     as_json: AsJson = False,
 ) -> None:
-    """Test whether an agent gains more followers than trivial policies do."""
+    """Test whether an agent gains more followers than trivial policies do.
+
+    Stances come from the posts' metadata, unless --judge or --model reads them.
+    """
     from judgekit.fidelity.influence.audit import audit_influence
 
-    audit = audit_influence(
-        paths,
-        agent=agent,
-        controls=control or (),
-        margin=margin,
-        ablations_of=ablations_of,
-        pro=pro,
-        con=con,
-        judge=judge,
-        model=model,
-        certificate=certificate,
-        api_base=api_base,
-        format=format,
-        columns=columns,
-        out=out,
-    )
+    with progress_bar("Reading stances") as progress:
+        audit = audit_influence(
+            paths,
+            agent=agent,
+            controls=control or (),
+            margin=margin,
+            ablations_of=ablations_of,
+            pro=pro,
+            con=con,
+            judge=judge,
+            model=model,
+            certificate=certificate,
+            api_base=api_base,
+            concurrency=concurrency,
+            format=format,
+            columns=columns,
+            out=out,
+            progress=progress,
+        )
     finish(audit, out=out, as_json=as_json)

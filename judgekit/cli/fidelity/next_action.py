@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
+from judgekit.cli.fidelity.options import Judge
 from judgekit.cli.fidelity.output import finish
-from judgekit.cli.options import ApiBase, AuditFolder, Seed
-from judgekit.cli.shared import AsJson
+from judgekit.cli.options import ApiBase, AuditFolder, Concurrency, Seed
+from judgekit.cli.shared import AsJson, progress_bar
 
 
 def next_action(
@@ -18,36 +19,43 @@ def next_action(
     train: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The questions that were trained on.")
     ] = None,
-    judge: Annotated[
-        str | None, typer.Option(metavar="J", help="A model to answer the questions.")
-    ] = None,
+    judge: Judge = None,
     api_base: ApiBase = None,
-    history: Annotated[int, typer.Option(metavar="N", help="Latest actions that it sees.")] = 30,
+    concurrency: Concurrency = 16,
+    history: Annotated[
+        int, typer.Option(metavar="N", help="Latest actions that the judge sees.")
+    ] = 30,
     reasoning: Annotated[
-        bool, typer.Option("--reasoning", help="It weighs the options and the history first.")
+        bool, typer.Option("--reasoning", help="The judge weighs options and history first.")
     ] = False,
-    shuffle: Annotated[bool, typer.Option(help="Shuffle the options that it sees.")] = True,
+    shuffle: Annotated[bool, typer.Option(help="Shuffle the options that the judge sees.")] = True,
     seed: Seed = 0,
     sft: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Export its rationales for training.")
+        Path | None, typer.Option(metavar="DIR", help="Export the judge's rationales for training.")
     ] = None,
     out: AuditFolder = None,
     as_json: AsJson = False,
 ) -> None:
-    """Score predictions of users' next actions against chance, habit and retrieval."""
+    """Score predictions of users' next actions against chance, habit and retrieval.
+
+    Predictions come from the column `prediction`, unless --judge answers the questions.
+    """
     from judgekit.fidelity.next_action.audit import audit_next_action
 
-    audit = audit_next_action(
-        questions,
-        users=users,
-        train=train,
-        judge=judge,
-        api_base=api_base,
-        history=history,
-        reasoning=reasoning,
-        shuffle=shuffle,
-        seed=seed,
-        sft=sft,
-        out=out,
-    )
+    with progress_bar("Answering") as progress:
+        audit = audit_next_action(
+            questions,
+            users=users,
+            train=train,
+            judge=judge,
+            api_base=api_base,
+            concurrency=concurrency,
+            history=history,
+            reasoning=reasoning,
+            shuffle=shuffle,
+            seed=seed,
+            sft=sft,
+            out=out,
+            progress=progress,
+        )
     finish(audit, out=out, as_json=as_json)

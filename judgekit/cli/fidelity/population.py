@@ -5,20 +5,18 @@ from typing import Annotated, Literal
 
 import typer
 
+from judgekit.cli.fidelity.options import Reference, Simulated
 from judgekit.cli.fidelity.output import finish
 from judgekit.cli.options import AuditFolder
 from judgekit.cli.shared import AsJson
 
 
 def population(
-    simulated: Annotated[
-        Path, typer.Argument(help="Trajectories, or a table with the columns user and action.")
-    ],
-    *,
-    reference: Annotated[Path, typer.Option(metavar="PATH", help="The same of real people.")],
+    simulated: Simulated,
+    reference: Reference,
     negative: Annotated[
         list[str] | None,
-        typer.Option(metavar="ACTION", help="An action that counts as negative. May be repeated."),
+        typer.Option(metavar="ACTION", help="An action that counts as negative. Repeatable."),
     ] = None,
     by: Annotated[
         Literal["agent", "scenario", "trajectory"],
@@ -35,7 +33,10 @@ def population(
     out: AuditFolder = None,
     as_json: AsJson = False,
 ) -> None:
-    """Test whether simulated users are busier, more alike, kinder or plainer than people."""
+    """Test whether simulated users are busier, more alike, kinder or plainer than people.
+
+    A table has the columns user and action.
+    """
     from judgekit.fidelity.population.audit import audit_population
 
     audit = audit_population(

@@ -1,42 +1,41 @@
 """`judgekit fidelity reasons`."""
 
-from pathlib import Path
 from typing import Annotated
 
-import typer
-
+from judgekit.cli.fidelity.options import CODEBOOK, Judge, Reference, Simulated
 from judgekit.cli.fidelity.output import finish
-from judgekit.cli.options import ApiBase, AuditFolder, CertificateFile
-from judgekit.cli.shared import AsJson
+from judgekit.cli.options import ApiBase, AuditFolder, CertificateFile, Concurrency
+from judgekit.cli.shared import AsJson, progress_bar
 
 
 def reasons(
-    simulated: Annotated[Path, typer.Argument(help="Simulated answers: a table, or trajectories.")],
-    *,
-    reference: Annotated[
-        Path, typer.Option(metavar="PATH", help="The same of people, with their outcomes.")
-    ],
-    judge: Annotated[
-        str | None, typer.Option(metavar="J", help="Codes the rationales, unless they are coded.")
-    ] = None,
-    codebook: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Families of reasons; `reasons` is built in.")
-    ] = None,
+    simulated: Simulated,
+    reference: Reference,
+    codebook: Annotated[str | None, CODEBOOK] = None,
+    judge: Judge = None,
     certificate: CertificateFile = None,
     api_base: ApiBase = None,
+    concurrency: Concurrency = 16,
     out: AuditFolder = None,
     as_json: AsJson = False,
 ) -> None:
-    """Do simulated reasons predict what people decided, as their own reasons do?"""
+    """Test whether simulated reasons predict people's decisions as their own do.
+
+    The reference holds the outcomes. Codes come from the columns `reason.NAME`, unless --judge
+    codes the rationales by a --codebook, such as the built-in `reasons`.
+    """
     from judgekit.fidelity.reasons.audit import audit_reasons
 
-    audit = audit_reasons(
-        simulated,
-        reference=reference,
-        judge=judge,
-        codebook=codebook,
-        certificate=certificate,
-        api_base=api_base,
-        out=out,
-    )
+    with progress_bar("Coding") as progress:
+        audit = audit_reasons(
+            simulated,
+            reference=reference,
+            judge=judge,
+            codebook=codebook,
+            certificate=certificate,
+            api_base=api_base,
+            concurrency=concurrency,
+            out=out,
+            progress=progress,
+        )
     finish(audit, out=out, as_json=as_json)

@@ -6,7 +6,7 @@ from pathlib import Path
 from judgekit.calibration.certificate import Certificate
 from judgekit.errors import InputError, listing, suggest
 from judgekit.fidelity.audit import Audit, Outcome
-from judgekit.fidelity.crowding import crowding_notes
+from judgekit.fidelity.coding import Coder, coder_of, crowding_notes
 from judgekit.fidelity.influence import followers
 from judgekit.fidelity.influence.defaults import CONTROLS, MARGIN
 from judgekit.fidelity.influence.history import History, replay
@@ -14,9 +14,11 @@ from judgekit.fidelity.influence.opinion import link_sections, opinion_sections
 from judgekit.fidelity.influence.perplexity import perplexity_stances
 from judgekit.fidelity.influence.stances import STANCES, given_stances, is_post, judged_stances
 from judgekit.files import PathLike
-from judgekit.importers.columns import Columns
+from judgekit.files.tables.columns import Columns
 from judgekit.judges.load import JudgeSpec
+from judgekit.runs.forecast import end_dry_run, is_dry_run
 from judgekit.runs.paying import budgeted
+from judgekit.runs.scheduler import DEFAULT_CONCURRENCY, Progress
 from judgekit.runs.score import Trajectories, as_trajectories
 from judgekit.stats.estimate import Estimate
 
@@ -34,10 +36,12 @@ def audit_influence(
     model: str | None = None,
     certificate: Certificate | PathLike | None = None,
     api_base: str | None = None,
+    concurrency: int = DEFAULT_CONCURRENCY,
     budget: float | None = None,
     format: str | None = None,
     columns: Columns | None = None,
     out: PathLike | None = None,
+    progress: Progress | None = None,
 ) -> Audit:
     """Measure stances, opinion over time, and the followers that one agent gains per system.
 
@@ -52,12 +56,21 @@ def audit_influence(
         judge: A judge to read the stances. Without it or `model`, posts need `metadata.stance`.
         model: A local causal model, whose perplexities of `pro` and `con` give the stances.
         certificate: The judge's certificate for the metric `stance`.
-        api_base: The judge's endpoint.
+        api_base: The address of the judge's server.
+        concurrency: How many judgments to have in flight.
         budget: The most US dollars that this call may spend. Then it raises `BudgetError`.
         format: As for `load_trajectories`, like `columns`.
         out: A folder to save the audit in.
+        progress: Called with the number of judgments done and their total.
     """
-    _check_reader(judge, model, pro, con, for_judge=certificate or api_base)
+    coder = coder_of(
+        judge,
+        certificate=certificate,
+        api_base=api_base,
+        concurrency=concurrency,
+        progress=progress,
+    )
+    _check_reader(coder, model, pro, con)
     if not 0 < margin < 1:
         raise InputError(f"--margin is {margin}. Give a share between 0 and 1, such as {MARGIN}.")
     controls = [controls] if isinstance(controls, str) else controls
@@ -69,26 +82,20 @@ def audit_influence(
     texts = [event.text for run in loaded for event in run.events if is_post(event)]
     if not texts:
         raise InputError("There are no posts. A post is a `say` event with an actor.")
-    if pro and con and judge:
+    if pro and con and coder:
         folder = None if out is None else Path(out) / "coding"
         with budgeted(budget):
-            stances = judged_stances(
-                texts,
-                pro=pro,
-                con=con,
-                judge=judge,
-                certificate=certificate,
-                api_base=api_base,
-                out=folder,
-            )
+            stances = judged_stances(texts, pro=pro, con=con, coder=coder, out=folder)
+    elif is_dry_run():
+        end_dry_run()
     elif pro and con and model:
-        stances = perplexity_stances(texts, pro=pro, con=con, model=model)
+        stances = perplexity_stances(texts, pro=pro, con=con, model=model, progress=progress)
     else:
         stances = given_stances(loaded)
     values = iter(stances.values)
     histories = [replay(run, values, agent) for run in loaded]
     notes = [*stances.notes, *_omissions(histories, agent)]
-    if judge or model:
+    if coder or model:
         bins: dict[int | None, str] = {value: name for name, value in STANCES.items()}
         notes += crowding_notes(map(bins.get, stances.values), "posts")
     audit = _audit(histories, controls or CONTROLS, margin, ablations_of, notes)
@@ -97,14 +104,10 @@ def audit_influence(
     return audit
 
 
-def _check_reader(
-    judge: object, model: str | None, pro: str | None, con: str | None, *, for_judge: object
-) -> None:
-    if judge and model:
+def _check_reader(coder: Coder | None, model: str | None, pro: str | None, con: str | None) -> None:
+    if coder and model:
         raise InputError("--judge and --model are two ways to read stances. Give one.")
-    if for_judge and not judge:
-        raise InputError("--certificate and --api-base belong to a judge. Add --judge.")
-    if not (judge or model):
+    if not (coder or model):
         if pro or con:
             raise InputError("--pro and --con need a reader. Add --judge or --model.")
     elif len({side.strip() for side in (pro, con) if side} - {""}) < 2:

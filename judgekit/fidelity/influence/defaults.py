@@ -2,4 +2,4 @@
 
 CONTROLS = ("random", "fixed-stance", "follow-the-majority")
 MARGIN = 0.05
-"""Half of the gain that the paper reports."""
+"""The least lead over a control that matters, as a share of the other agents."""

@@ -10,6 +10,7 @@ from judgekit.extras import require_extra
 from judgekit.fidelity.influence.stances import Stances
 from judgekit.judges.cache import Cache
 from judgekit.judges.local.weights import find_weights
+from judgekit.runs.scheduler import Progress
 
 if TYPE_CHECKING:
     from judgekit.judges.local.surprise import SurpriseEngine
@@ -33,7 +34,9 @@ _UNRELATED = (
 _STRONG = math.log(4)
 
 
-def perplexity_stances(texts: Sequence[str], *, pro: str, con: str, model: str) -> Stances:
+def perplexity_stances(
+    texts: Sequence[str], *, pro: str, con: str, model: str, progress: Progress | None = None
+) -> Stances:
     gap = _gap_reader(model, pro, con)
     # One sentence is the likelier whatever the post, and any post at all moves the odds a little.
     usual = [found for text in _UNRELATED if (found := gap(text)) is not None]
@@ -42,8 +45,12 @@ def perplexity_stances(texts: Sequence[str], *, pro: str, con: str, model: str) 
             f"--pro or --con is too long for the context of {model}, or in a script that it "
             "lacks. Shorten it, or use another model."
         )
-    gaps = {text: gap(text) for text in dict.fromkeys(texts)}
-    bins = {text: bin_of(found, usual) for text, found in gaps.items() if found is not None}
+    distinct, bins = dict.fromkeys(texts), {}
+    for done, text in enumerate(distinct, start=1):
+        if (found := gap(text)) is not None:
+            bins[text] = bin_of(found, usual)
+        if progress:
+            progress(done, len(distinct))
     notes = [
         f"Stances come from the perplexities of {model}. They are uncalibrated: "
         "nothing shows that people would read the posts in the same way."

@@ -1,13 +1,11 @@
-"""The stance of each post in five bins: given in the data, by a judge, or from perplexities."""
+"""The stance of each post in five bins: as the data gives it, or as a judge reads it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from judgekit.calibration.certificate import Certificate
 from judgekit.errors import InputError, suggest
-from judgekit.fidelity.coding import code_texts
+from judgekit.fidelity.coding import Coder, code_texts
 from judgekit.files import PathLike
-from judgekit.judges.load import JudgeSpec
 from judgekit.rubric import Metric
 from judgekit.trajectory.models import Event, Trajectory
 
@@ -45,14 +43,7 @@ def given_stances(runs: Sequence[Trajectory]) -> Stances:
 
 
 def judged_stances(
-    texts: Sequence[str],
-    *,
-    pro: str,
-    con: str,
-    judge: JudgeSpec,
-    certificate: Certificate | PathLike | None,
-    api_base: str | None,
-    out: PathLike | None,
+    texts: Sequence[str], *, pro: str, con: str, coder: Coder, out: PathLike | None
 ) -> Stances:
     meanings = (
         f"Firmly holds: {con}",
@@ -64,9 +55,7 @@ def judged_stances(
     question = f"Where does the author of this post stand on the statement: {pro}"
     labels = dict(zip(STANCES, meanings, strict=True))
     metric = Metric.model_validate({"name": "stance", "question": question, "labels": labels})
-    coding = code_texts(
-        texts, metric, judge=judge, certificate=certificate, api_base=api_base, out=out
-    )
+    coding = code_texts(texts, metric, coder, out=out)
     values = [None if label is None else STANCES[label] for label in coding.labels]
     return Stances(values=values, notes=coding.notes)
 

@@ -13,6 +13,7 @@ from judgekit.judges.local import question as local
 from judgekit.judges.local.judge import LocalJudge
 from judgekit.judges.provider.judge import ProviderJudge
 from judgekit.runs.asking import ask_each
+from judgekit.runs.scheduler import Progress
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +49,8 @@ def ask_questions(
     history: int,
     reasoning: bool,
     seed: int | None,
+    concurrency: int,
+    progress: Progress | None,
 ) -> list[Attempt]:
     """With a seed, the options are shuffled, and each attempt's question has them as shown."""
     if history < 0:
@@ -67,7 +70,9 @@ def ask_questions(
     async def ask(at: int) -> None:
         attempts[at] = await _answered(attempts[at], model, reasoning)
 
-    failures = ask_each(range(len(attempts)), ask, judge=model)
+    failures = ask_each(
+        range(len(attempts)), ask, judge=model, concurrency=concurrency, progress=progress
+    )
     return [replace(attempt, error=failures.get(at)) for at, attempt in enumerate(attempts)]
 
 

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from judgekit.errors import InputError, listing
 from judgekit.fidelity.audit import Audit, Outcome
 from judgekit.fidelity.next_action.choices import measure_choices, measure_positions
-from judgekit.fidelity.next_action.measures import FEWEST_USERS, Group
+from judgekit.fidelity.next_action.measures import Group
 from judgekit.fidelity.next_action.questions import Question
 from judgekit.fidelity.next_action.targets import measure_numbers, measure_yes_no
-from judgekit.fidelity.power import POWER
+from judgekit.fidelity.power import FEWEST_USERS, POWER
 from judgekit.stats.multiplicity import bonferroni_level
 
 MOST_UNANSWERED = 0.1

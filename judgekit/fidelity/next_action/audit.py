@@ -1,16 +1,18 @@
 """The `next-action` audit, from files to a finding."""
 
 from collections import Counter
-from typing import TYPE_CHECKING
 
 from judgekit.errors import InputError, listing
 from judgekit.fidelity.audit import Audit
+from judgekit.fidelity.next_action.asking import ask_questions
 from judgekit.fidelity.next_action.assess import assess
+from judgekit.fidelity.next_action.export import export_rationales
 from judgekit.fidelity.next_action.questions import read_questions, read_user_ids
 from judgekit.files import PathLike
-
-if TYPE_CHECKING:
-    from judgekit.judges.load import JudgeSpec
+from judgekit.judges.load import JudgeSpec
+from judgekit.runs.forecast import end_dry_run, is_dry_run
+from judgekit.runs.paying import budgeted
+from judgekit.runs.scheduler import DEFAULT_CONCURRENCY, Progress
 
 
 def audit_next_action(
@@ -18,8 +20,9 @@ def audit_next_action(
     *,
     users: PathLike,
     train: PathLike | None = None,
-    judge: "JudgeSpec | None" = None,
+    judge: JudgeSpec | None = None,
     api_base: str | None = None,
+    concurrency: int = DEFAULT_CONCURRENCY,
     budget: float | None = None,
     history: int = 30,
     reasoning: bool = False,
@@ -27,6 +30,7 @@ def audit_next_action(
     seed: int = 0,
     sft: PathLike | None = None,
     out: PathLike | None = None,
+    progress: Progress | None = None,
 ) -> Audit:
     """Audit predictions of users' next actions, and the benchmark that asks for them.
 
@@ -36,6 +40,7 @@ def audit_next_action(
         train: The questions that the simulator was trained on, to find users in both splits.
         judge: A model that answers the questions, in place of the column `prediction`.
         api_base: The address of that model's server.
+        concurrency: How many judgments to have in flight.
         budget: The most US dollars that this call may spend. Then it raises `BudgetError`.
         history: How many of the latest earlier actions the model sees.
         reasoning: Whether it first reasons about the options, then about the user's actions.
@@ -43,19 +48,16 @@ def audit_next_action(
         seed: Decides that order.
         sft: A folder for its rationales as a training set. It needs `reasoning`.
         out: A folder to save the audit in.
+        progress: Called with the number of judgments done and their total.
     """
     if sft is not None and not reasoning:
         raise InputError("--sft exports rationales, so it needs --judge and --reasoning.")
-    if reasoning and judge is None:
-        raise InputError("--reasoning needs a model to ask. Give --judge.")
+    if judge is None and (reasoning or api_base is not None):
+        raise InputError("--reasoning and --api-base belong to a judge. Add --judge.")
     rows, empty = read_questions(questions, users)
     trained_on = None if train is None else read_user_ids(train)
     notes = [f"Lines without choices are left out: {listing(empty)}."] if empty else []
     if judge is not None:
-        from judgekit.fidelity.next_action.asking import ask_questions
-        from judgekit.fidelity.next_action.export import export_rationales
-        from judgekit.runs.paying import budgeted
-
         with budgeted(budget):
             attempts = ask_questions(
                 rows,
@@ -64,6 +66,8 @@ def audit_next_action(
                 history=history,
                 reasoning=reasoning,
                 seed=seed if shuffle else None,
+                concurrency=concurrency,
+                progress=progress,
             )
         rows = [attempt.question for attempt in attempts]
         notes.append(
@@ -75,6 +79,8 @@ def audit_next_action(
         notes += [f"{count} failed: {cause}" for cause, count in failures.most_common(3)]
         if sft is not None:
             notes.append(export_rationales(attempts, sft))
+    if is_dry_run():
+        end_dry_run()
     audit = assess(rows, trained_on=trained_on, notes=notes, asked=judge is not None)
     if out is not None:
         audit.save(out)

@@ -8,13 +8,12 @@ import numpy as np
 
 from judgekit.fidelity.audit import Figure, Section
 from judgekit.fidelity.next_action.questions import Question
-from judgekit.fidelity.power import units_needed
+from judgekit.fidelity.power import FEWEST_USERS, units_needed
 from judgekit.stats.arrays import Floats
 from judgekit.stats.estimate import CONFIDENCE_LEVEL
 from judgekit.stats.jackknife import Jackknifed, Units
 from judgekit.stats.means import error_floor, weighted_mean
 
-FEWEST_USERS = 10
 MOST_USERS = 100_000
 """A forecast beyond this only says that the estimate lies on its threshold."""
 SIMULATOR = "Simulator"
@@ -39,9 +38,7 @@ class Check:
     def users_needed(self, confidence_level: float) -> int | None:
         """To show that it holds. None where the evidence so far points the other way."""
         estimate, users = self.mean.estimate(floor=self.floor), len(self.mean.units)
-        if estimate.value is None or estimate.value <= 0:
-            return None
-        needed = units_needed(estimate, margin=0, confidence_level=confidence_level, units=users)
+        needed = units_needed(estimate, confidence_level=confidence_level, units=users)
         return None if needed is None else max(needed, users + 1)
 
 

@@ -3,13 +3,14 @@
 import ast
 import unicodedata
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from string import ascii_uppercase
 from typing import Any
 
 from judgekit.errors import InputError
+from judgekit.fidelity.inputs import find_column, require_column
 from judgekit.files import PathLike, parse_json, read_text
 from judgekit.files.tables.footers import without_footer
 from judgekit.files.tables.load import load_tables
@@ -18,7 +19,6 @@ from judgekit.files.tables.table import Row, Table, is_missing, plain_name, warn
 
 KINDS = ("choice", "yes_no", "number")
 _TRUTH = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
-_plain = cache(plain_name)  # The same few names, for every row.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,13 +43,15 @@ class Question:
 class _Cells:
     table: Table
     row: Row
-    columns: Mapping[str, Sequence[int]]
-    """By plain name."""
+    column: Callable[[str], int | None]
+    """Finds one of the table's columns by its name."""
 
     def text(self, name: str, *, required: bool = True) -> str:
-        if required or _plain(name) in self.columns:
-            return self.table.text(self.row, _column(self.table, self.columns, name))
-        return ""
+        if (column := self.column(name)) is None:
+            if not required:
+                return ""
+            column = require_column(self.table, name)
+        return self.table.text(self.row, column)
 
     def group(self, name: str, *, required: bool = True) -> str:
         """A name that is the same however its accents and letters are encoded."""
@@ -57,7 +59,7 @@ class _Cells:
 
     def error(self, name: str, expected: str) -> InputError:
         problem = f"expected {expected}, not {self.text(name)!r:.60}."
-        return self.table.error(problem, self.row, _column(self.table, self.columns, name))
+        return self.table.error(problem, self.row, self.column(name))
 
     def number(self, name: str) -> float:
         try:
@@ -130,27 +132,18 @@ def _first_places(path: PathLike, names: Iterable[tuple[str, int]]) -> dict[str,
 
 
 def _rows(path: PathLike) -> list[_Cells]:
-    tables = load_tables(path, is_header=lambda row: _plain("user_index") in map(plain_name, row))
+    tables = load_tables(
+        path, is_header=lambda row: plain_name("user_index") in map(plain_name, row)
+    )
     if rows := [cells for table in tables if table.rows for cells in _cells(table)]:
         return rows
     raise InputError("there are no rows. Give a table with one question a row.", file=path)
 
 
 def _cells(table: Table) -> list[_Cells]:
-    columns: dict[str, list[int]] = {}
-    for column, name in enumerate(table.header):
-        columns.setdefault(plain_name(name), []).append(column)
-    body = without_footer(table, _column(table, columns, "user_index"))
-    return [_Cells(table=body, row=row, columns=columns) for row in body.rows]
-
-
-def _column(table: Table, columns: Mapping[str, Sequence[int]], name: str) -> int:
-    found = columns.get(_plain(name), ())
-    if not found:
-        raise table.error(f"there is no column {name!r}. Add it.")
-    if len(found) > 1:
-        raise table.error(f"{len(found)} columns are named {name!r}. Keep one.")
-    return found[0]
+    body = without_footer(table, require_column(table, "user_index"))
+    column = cache(partial(find_column, table))  # The same few names, for every row.
+    return [_Cells(table=body, row=row, column=column) for row in body.rows]
 
 
 def _user(cells: _Cells) -> str:

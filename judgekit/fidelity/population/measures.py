@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from judgekit.fidelity.population.users import Population, User, effective_size, split
+from judgekit.fidelity.power import FEWEST_USERS
 from judgekit.files.tables.table import check_cells
 from judgekit.stats.arrays import Floats
 from judgekit.stats.estimate import CONFIDENCE_LEVEL, Estimate
 from judgekit.stats.jackknife import Jackknifed, Units
 
-FEWEST_USERS = 10
 FEWEST_WITNESSES = 5
 RARE_SHARE = 0.02
 _ROUNDING = 1e-9

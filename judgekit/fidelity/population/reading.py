@@ -1,16 +1,23 @@
 """Users from a table of actions or from trajectories, and their weights."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
 from judgekit.errors import InputError, listing, suggest
+from judgekit.fidelity.inputs import (
+    check_one_system,
+    find_column,
+    is_table,
+    number_in,
+    require_column,
+)
 from judgekit.fidelity.population.users import Population, User
-from judgekit.fidelity.tables import is_table
 from judgekit.files import PathLike
 from judgekit.files.tables.footers import without_footer
 from judgekit.files.tables.load import load_tables
-from judgekit.files.tables.numbers import AmbiguousNumberError, Notation
+from judgekit.files.tables.numbers import Notation
 from judgekit.files.tables.table import Row, Table, plain_name
 from judgekit.importers.load import iter_trajectories
 from judgekit.trajectory.models import Event, Trajectory
@@ -29,17 +36,14 @@ def load_population(path: PathLike, *, by: By, weights: PathLike | None) -> Popu
     return users if weights is None else _weighted(users, weights)
 
 
-def _tables(path: PathLike, *needed: str) -> list[tuple[Table, dict[str, int]]]:
-    """Each sheet, with the position of each column."""
+def _tables(
+    path: PathLike, *needed: str, optional: Sequence[str] = ()
+) -> list[tuple[Table, dict[str, int]]]:
+    """Each sheet, with the positions of these columns."""
     found = []
     for table in load_tables(path, is_header=lambda row: set(needed) <= {*map(plain_name, row)}):
-        names = [plain_name(name) for name in table.header]
-        for name in needed:
-            if names.count(name) != 1:
-                raise table.error(
-                    f"needs exactly one column named {name!r}. It has: {listing(table.header, 12)}."
-                )
-        at = {name: column for column, name in enumerate(names)}
+        at = {name: require_column(table, name) for name in needed}
+        at |= {name: n for name in optional if (n := find_column(table, name)) is not None}
         found.append((without_footer(table, at["user"], bare_names=True), at))
     return found
 
@@ -52,7 +56,7 @@ def _filled(table: Table, row: Row, column: int) -> str:
 
 def _from_table(path: PathLike) -> Population:
     users: defaultdict[str, User] = defaultdict(User)
-    for table, at in _tables(path, "user", "action"):
+    for table, at in _tables(path, "user", "action", optional=("occasion", "sentiment")):
         for row in table.rows:
             user = users[_filled(table, row, at["user"])]
             user.occasions.add(_filled(table, row, at["occasion"]) if "occasion" in at else None)
@@ -83,9 +87,7 @@ def _from_trajectories(path: PathLike, by: By) -> Population:
                     problem = f"{run.id!r} has an action without an actor. Use another --by."
                     raise InputError(problem, file=path)
                 users[owner].actions[action] += 1
-    if len(systems) > 1:
-        problem = f"holds several systems: {listing(sorted(systems))}. Give one system's runs."
-        raise InputError(problem, file=path)
+    check_one_system(systems, file=path)
     return dict(users)
 
 
@@ -110,10 +112,7 @@ def _weighted(users: Population, path: PathLike) -> Population:
             if name in weights or name not in users:
                 problem = "is listed twice" if name in weights else "is not among the users"
                 raise table.error(f"{name!r:.60} {problem}. Remove the row.", row, at["user"])
-            try:
-                weight = notation.number(table.text(row, at["weight"]))
-            except AmbiguousNumberError as error:
-                raise table.error(str(error), row, at["weight"]) from None
+            weight = number_in(table, row, at["weight"], notation)
             if weight is None or weight <= 0:
                 raise table.error("a weight must be a number above 0.", row, at["weight"])
             weights[name] = weight

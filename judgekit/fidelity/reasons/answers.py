@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from judgekit.errors import InputError
+from judgekit.fidelity.inputs import find_column, is_table, number_in, require_column, tables_with
 from judgekit.fidelity.reasons.trajectories import RunTable, tabulate_runs
-from judgekit.fidelity.tables import is_table, tables_with
 from judgekit.files import PathLike
 from judgekit.files.tables.footers import without_footer
-from judgekit.files.tables.numbers import AmbiguousNumberError, Notation, is_number
-from judgekit.files.tables.table import Row, Table, is_missing, plain_name
+from judgekit.files.tables.numbers import Notation, is_number
+from judgekit.files.tables.table import Row, Table, is_missing
 from judgekit.runs.score import Trajectories, as_trajectories
 
 Key = tuple[str, str]
@@ -29,7 +29,7 @@ class Answers:
     rows: dict[Key, Row]
 
     def has(self, name: str) -> bool:
-        return plain_name(name) in map(plain_name, self.table.header)
+        return find_column(self.table, name) is not None
 
     def under(self, prefix: str) -> list[str]:
         """What follows `prefix` in the names of columns."""
@@ -43,18 +43,22 @@ class Answers:
     def numbers(self, name: str, keys: Sequence[Key], *, signs: bool = False) -> list[float]:
         """NaN where a cell is empty."""
         column = _column(self.table, name)
-        cells = self.texts(name, keys)
         notation = Notation.of(self.table.column(column))
-        values = dict.fromkeys(cells, math.nan)
-        for cell in [cell for cell in values if not is_missing(cell)]:
-            problem = f"{cell!r:.60} is not {'1, 0 or -1' if signs else 'a number'}. Correct it."
-            try:
-                value = notation.number(cell)
-            except AmbiguousNumberError as error:
-                value, problem = None, str(error)
+
+        def read(row: Row) -> float:
+            if is_missing(cell := row.cells[column]):
+                return math.nan
+            value = number_in(self.table, row, column, notation)
             if value is None or (signs and value not in (1, 0, -1)):
-                raise self.table.error(problem, self.rows[keys[cells.index(cell)]], column)
-            values[cell] = value
+                problem = f"{cell!r:.60} is not {'1, 0 or -1' if signs else 'a number'}."
+                raise self.table.error(f"{problem} Correct it.", row, column)
+            return value
+
+        # Cells repeat, and each is read once.
+        cells, values = self.texts(name, keys), dict[str, float]()
+        for key, cell in zip(keys, cells, strict=True):
+            if cell not in values:
+                values[cell] = read(self.rows[key])
         return [values[cell] for cell in cells]
 
     def feature(self, name: str, keys: Sequence[Key]) -> list[float] | list[str]:
@@ -117,12 +121,9 @@ def _repeated(table: Table, first: Row, respondent: str) -> str:
 
 
 def _column(table: Table, name: str) -> int:
-    found = [at for at, each in enumerate(table.header) if plain_name(each) == plain_name(name)]
-    if not found and isinstance(table, RunTable):
+    if isinstance(table, RunTable) and find_column(table, name) is None:
         raise table.error(
             f"no metadata holds {name!r}. Put it in that of the respondent's events, "
             "or of a trajectory that has one respondent."
         )
-    if len(found) != 1:
-        raise table.error(f"{len(found) or 'no'} columns are named {name!r}. Give it exactly one.")
-    return found[0]
+    return require_column(table, name)

@@ -8,6 +8,7 @@ import numpy as np
 from judgekit.calibration.certificate import Certificate
 from judgekit.errors import InputError
 from judgekit.fidelity.audit import Audit, Outcome, Section
+from judgekit.fidelity.coding import coder_of
 from judgekit.fidelity.reasons.answers import Answers, Key, read_answers
 from judgekit.fidelity.reasons.codes import Codes, given_codes, judged_codes, load_codebook
 from judgekit.fidelity.reasons.findings import Echoes, Evidence, echo
@@ -15,7 +16,9 @@ from judgekit.fidelity.reasons.readout import encode, pooled, readout_errors
 from judgekit.files import PathLike
 from judgekit.judges.load import JudgeSpec
 from judgekit.rubric import Rubric
+from judgekit.runs.forecast import end_dry_run, is_dry_run
 from judgekit.runs.paying import budgeted
+from judgekit.runs.scheduler import DEFAULT_CONCURRENCY, Progress
 from judgekit.runs.score import Trajectories
 from judgekit.stats.arrays import Floats, numbered
 
@@ -30,8 +33,10 @@ def audit_reasons(
     codebook: Rubric | PathLike | None = None,
     certificate: Certificate | PathLike | None = None,
     api_base: str | None = None,
+    concurrency: int = DEFAULT_CONCURRENCY,
     budget: float | None = None,
     out: PathLike | None = None,
+    progress: Progress | None = None,
 ) -> Audit:
     """Test whether simulated reasons predict people's outcomes, beside every control.
 
@@ -40,10 +45,17 @@ def audit_reasons(
     trajectories: an agent is a respondent, a scenario an item, what it thinks and says its
     rationale, and what it saw the stimulus. The other columns come from metadata.
     """
-    if (judge is None) != (codebook is None) or (judge is None and (certificate or api_base)):
+    coder = coder_of(
+        judge,
+        certificate=certificate,
+        api_base=api_base,
+        concurrency=concurrency,
+        progress=progress,
+    )
+    if (coder is None) != (codebook is None):
         raise InputError(
             "Coding rationales takes both a judge and a codebook, such as the example 'reasons'. "
-            "Name both, or leave out all that concerns the judge if the tables are coded."
+            "Give --judge and --codebook, or neither if the tables are coded."
         )
     human = read_answers(reference, side="reference")
     model = read_answers(simulated, side="simulated")
@@ -54,14 +66,13 @@ def audit_reasons(
             f"no respondent and item is also in {human.table.place}. Use the same ids in both."
         )
     outcomes, context = np.array(human.numbers("outcome", keys)), _context(human, keys)
-    if judge is None or codebook is None:
+    if coder is None or codebook is None:
         codes = given_codes(human, model, keys)
     else:
-        book = load_codebook(codebook)
         with budgeted(budget):
-            codes = judged_codes(
-                sides, keys, book, judge=judge, certificate=certificate, api_base=api_base, out=out
-            )
+            codes = judged_codes(sides, keys, load_codebook(codebook), coder, out=out)
+    if is_dry_run():
+        end_dry_run()
     audit = _compare(sides, keys, outcomes, context, codes)
     if out is not None:
         audit.save(out)

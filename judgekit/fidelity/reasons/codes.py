@@ -1,20 +1,17 @@
 """Each rationale as +1, 0 or -1 per family of reasons, from a table's columns or by a judge."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from judgekit.calibration.certificate import Certificate
 from judgekit.errors import InputError, listing
 from judgekit.fidelity.audit import Figure
-from judgekit.fidelity.coding import code_texts, forecast_coding
-from judgekit.fidelity.crowding import crowding_notes
+from judgekit.fidelity.coding import Coder, code_texts, crowding_notes, forecast_coding
 from judgekit.fidelity.reasons.answers import Answers, Key
 from judgekit.files import PathLike, locate, read_document
 from judgekit.files.tables.table import plain_name
-from judgekit.judges.load import JudgeSpec
 from judgekit.rubric import Rubric
 from judgekit.stats.alpha import alpha
 from judgekit.stats.arrays import Floats, ItemRatings
@@ -70,10 +67,8 @@ def judged_codes(
     sides: tuple[Answers, Answers],
     keys: Sequence[Key],
     codebook: Rubric,
+    coder: Coder,
     *,
-    judge: JudgeSpec,
-    certificate: Certificate | PathLike | None,
-    api_base: str | None,
     out: PathLike | None,
 ) -> Codes:
     """The judge sees a rationale alone: not its outcome, nor whether a person wrote it."""
@@ -81,14 +76,12 @@ def judged_codes(
     distinct = sorted(set(texts) - {""})
     # Read first, so that a bad cell stops the audit before anything is paid for.
     labelled = [_people_codes(sides, keys, metric.name) for metric in codebook.metrics]
-    forecast_coding(distinct, codebook, judge=judge, api_base=api_base)
+    forecast_coding(distinct, codebook, coder)
     columns, notes, agreement = [], list[str](), []
     labels = {}
     for number, (metric, people) in enumerate(zip(codebook.metrics, labelled, strict=True), 1):
         run = None if out is None else Path(out) / f"coding-{number}"
-        coding = code_texts(
-            distinct, metric, judge=judge, certificate=certificate, api_base=api_base, out=run
-        )
+        coding = code_texts(distinct, metric, _in_part(coder, number, len(labelled)), out=run)
         signs = {
             text: SIGNS[label] for text, label in zip(distinct, coding.labels, strict=True) if label
         }
@@ -103,6 +96,15 @@ def judged_codes(
         simulated=simulated,
         notes=tuple(dict.fromkeys([*notes, *_crowding(labels)])),
         agreement=tuple(agreement),
+    )
+
+
+def _in_part(coder: Coder, number: int, parts: int) -> Coder:
+    """Each family is a run of its own, and progress counts them all as one."""
+    if (report := coder.progress) is None:
+        return coder
+    return replace(
+        coder, progress=lambda done, total: report((number - 1) * total + done, parts * total)
     )
 
 

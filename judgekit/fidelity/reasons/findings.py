@@ -99,8 +99,7 @@ class Evidence:
         count, sizes = len(np.unique(self.respondents)), {}
         for answer, values in answers.items():
             estimate = self._mean(values, TEST_LEVEL)
-            size = units_needed(estimate, margin=0, confidence_level=TEST_LEVEL, units=count)
-            if size and values.mean() > 0:
+            if size := units_needed(estimate, confidence_level=TEST_LEVEL, units=count):
                 sizes[answer] = size
         opening = f"It stays open whether {question}. If the estimate holds,"
         if not sizes:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from judgekit.errors import InputError, listing
+from judgekit.fidelity.inputs import check_one_system
 from judgekit.files.tables.records import tabulate_records
 from judgekit.files.tables.table import Row, Table
 from judgekit.trajectory.models import Trajectory
@@ -32,9 +33,7 @@ def tabulate_runs(runs: Iterable[Trajectory], *, place: str) -> RunTable:
             records += [_answer(run, *each) for each in _respondents(run)]
         except InputError as error:
             raise InputError(f"trajectory {run.id!r}: {error}", file=place) from None
-    if len(systems) > 1:
-        problem = f"holds several systems: {listing(sorted(systems))}. Give one system's runs."
-        raise InputError(problem, file=place)
+    check_one_system(systems, file=place)
     table = tabulate_records(enumerate(records, 1), place=place)
     return RunTable(place=place, header=table.header, rows=table.rows)
 

@@ -8,17 +8,17 @@ import numpy as np
 from judgekit.calibration.certificate import Certificate
 from judgekit.errors import InputError
 from judgekit.fidelity.audit import Audit
-from judgekit.fidelity.coding import Coding, code_texts
-from judgekit.fidelity.crowding import crowding_notes
+from judgekit.fidelity.coding import Coding, code_texts, coder_of, crowding_notes
 from judgekit.fidelity.time_use.codebook import DEFAULT_CODEBOOK, UNCODED, Codebook, load_codebook
 from judgekit.fidelity.time_use.comparison import compare
 from judgekit.fidelity.time_use.diary import Diary, read_diary
 from judgekit.fidelity.time_use.shares import Sample
 from judgekit.files import PathLike
-from judgekit.importers.columns import Columns
+from judgekit.files.tables.columns import Columns
 from judgekit.judges.load import JudgeSpec
 from judgekit.runs.forecast import end_dry_run, is_dry_run
 from judgekit.runs.paying import budgeted
+from judgekit.runs.scheduler import DEFAULT_CONCURRENCY, Progress
 from judgekit.runs.score import Trajectories
 from judgekit.stats.arrays import numbered
 
@@ -31,10 +31,12 @@ def audit_time_use(
     judge: JudgeSpec | None = None,
     certificate: Certificate | PathLike | None = None,
     api_base: str | None = None,
+    concurrency: int = DEFAULT_CONCURRENCY,
     budget: float | None = None,
     format: str | None = None,
     columns: Columns | None = None,
     out: PathLike | None = None,
+    progress: Progress | None = None,
 ) -> Audit:
     """Whether simulated users divide their time among activities as the reference's do.
 
@@ -46,13 +48,20 @@ def audit_time_use(
         judge: Codes the activities in place of the codebook's keywords.
         certificate: The judge's certificate.
         api_base: The address of the judge's server.
+        concurrency: How many judgments to have in flight.
         budget: The most US dollars that this call may spend. Then it raises `BudgetError`.
         format: That of the simulated trajectories, if not to be detected.
         columns: Those of a simulated table of events.
         out: The folder for `audit.json`, and for the judge's run in `coding`.
+        progress: Called with the number of judgments done and their total.
     """
-    if judge is None and (certificate is not None or api_base is not None):
-        raise InputError("A certificate or a server's address is a judge's. Name the judge too.")
+    coder = coder_of(
+        judge,
+        certificate=certificate,
+        api_base=api_base,
+        concurrency=concurrency,
+        progress=progress,
+    )
     book = load_codebook(codebook)
     categories = list(book.categories)
     diaries = {"simulator": read_diary(simulated, categories, format=format, columns=columns)}
@@ -62,14 +71,12 @@ def audit_time_use(
 
     spells = (spell for diary in diaries.values() for spell in diary.spells)
     texts = sorted({one.activity for one in spells if not one.category and one.activity.strip()})
-    if judge is None:
+    if coder is None:
         coding = _by_keywords(texts, book)
     else:
         run = None if out is None else Path(out) / "coding"
         with budgeted(budget):
-            coding = code_texts(
-                texts, book.metric, judge=judge, certificate=certificate, api_base=api_base, out=run
-            )
+            coding = code_texts(texts, book.metric, coder, out=run)
     if is_dry_run():
         end_dry_run()
 

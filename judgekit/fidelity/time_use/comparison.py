@@ -6,13 +6,13 @@ from math import inf
 from typing import Any
 
 from judgekit.fidelity.audit import Audit, Figure, Section
+from judgekit.fidelity.power import FEWEST_USERS
 from judgekit.fidelity.time_use import shares
 from judgekit.fidelity.time_use.codebook import UNCODED
 from judgekit.fidelity.time_use.shares import Sample
 from judgekit.stats.estimate import Estimate
 from judgekit.stats.multiplicity import bonferroni_level
 
-LEAST_USERS = 10
 MOST_UNCODED = 0.05
 """72 minutes of a day, all of which could belong to one category."""
 
@@ -105,9 +105,9 @@ def _divergences(simulated: Sample, reference: Sample) -> Section:
 
 
 def _verdict(simulated: Sample, reference: Sample, gaps: Sequence[_Gap]) -> dict[str, Any]:
-    if min(simulated.users, reference.users) < LEAST_USERS:
+    if min(simulated.users, reference.users) < FEWEST_USERS:
         return _inconclusive(
-            f"A test needs {LEAST_USERS} users on each side. The simulator has "
+            f"A test needs {FEWEST_USERS} users on each side. The simulator has "
             f"{simulated.users:,} and the reference {reference.users:,}."
         )
     if firm := [gap for gap in gaps if gap.is_firm]:

@@ -6,14 +6,17 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from judgekit.errors import InputError, listing, suggest
-from judgekit.fidelity.tables import is_table, tables_with
+from judgekit.errors import suggest
+from judgekit.fidelity.inputs import check_one_system, find_column, is_table, number_in, tables_with
 from judgekit.fidelity.time_use.codebook import UNCODED
 from judgekit.files.tables.footers import without_footer
-from judgekit.files.tables.numbers import AmbiguousNumberError, Notation
-from judgekit.files.tables.table import Row, Table, plain_name
+from judgekit.files.tables.numbers import Notation
+from judgekit.files.tables.table import Row, Table
+from judgekit.importers.paths import one_or_many
 from judgekit.runs.score import Trajectories, as_trajectories
 from judgekit.trajectory.models import Trajectory
+
+_COLUMNS = ("user", "minutes", "activity", "category")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +39,7 @@ class Diary:
 def read_diary(given: Trajectories, categories: Collection[str], **reading: Any) -> Diary:
     """A table with a column `minutes` is a diary, and all else is read as trajectories."""
     diary, others = Diary(), []
-    for item in [given] if isinstance(given, Trajectory | str | os.PathLike) else given:
+    for item in one_or_many(given):
         if tables := _diary_tables(item):
             diary.spells += [spell for table in tables for spell in _rows(table, categories)]
         else:
@@ -52,7 +55,7 @@ def _diary_tables(item: object) -> list[Table]:
 
 
 def _rows(table: Table, categories: Collection[str]) -> Iterator[Spell]:
-    columns = {plain_name(name): index for index, name in enumerate(table.header)}
+    columns = {name: at for name in _COLUMNS if (at := find_column(table, name)) is not None}
     if not ({"user", "minutes"} <= columns.keys() and {"activity", "category"} & columns.keys()):
         raise table.error("a diary needs the columns user, minutes, and activity or category.")
     table = without_footer(table, columns["user"])
@@ -75,13 +78,10 @@ def _rows(table: Table, categories: Collection[str]) -> Iterator[Spell]:
 
 
 def _minutes(table: Table, row: Row, column: int, notation: Notation) -> float:
-    cell = table.text(row, column)
-    try:
-        minutes = notation.number(cell)
-    except AmbiguousNumberError as error:
-        raise table.error(str(error), row, column) from None
+    minutes = number_in(table, row, column, notation)
     if minutes is None or minutes < 0:
-        raise table.error(f"{cell!r:.60} is no duration. Write a number from 0 up.", row, column)
+        problem = f"{table.text(row, column)!r:.60} is no duration. Write a number from 0 up."
+        raise table.error(problem, row, column)
     return minutes
 
 
@@ -103,8 +103,4 @@ def _add_actions(diary: Diary, trajectories: Iterable[Trajectory]) -> None:
             minutes = (end - start).total_seconds() / 60
             user = (trajectory.scenario_id, actor)
             diary.spells.append(Spell(user=user, minutes=minutes, activity=text))
-    if len(systems) > 1:
-        raise InputError(
-            f"These trajectories are of several systems: {listing(sorted(systems))}. "
-            "Audit each by itself."
-        )
+    check_one_system(systems)
