@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from judgekit.calibration.sheets import Label
+from judgekit.calibration.inputs.sheets import Label
 from judgekit.errors import InputError, listing, warn
 from judgekit.files import digest
-from judgekit.labelling.sample import Item, draw, refuse_judges
+from judgekit.labelling.sample import Item, draw
 from judgekit.ratings.preference import Preference
 from judgekit.ratings.row import Rating
 from judgekit.rubric import Metric
@@ -28,6 +28,15 @@ class Case:
     """One trajectory, or a pair in the order in which this rater sees it."""
     blanks: Sequence[Label]
     """For each question, the label that "cannot tell" gives."""
+
+
+def rater_names(raters: Sequence[str]) -> list[str]:
+    """The names as rows hold them, each once."""
+    names = list(dict.fromkeys(rater.strip() for rater in raters))
+    for name in names:
+        if not name or not name.isprintable():
+            raise InputError(f"--rater {name!r} cannot be used. Give a name of visible characters.")
+    return names
 
 
 def sample_cases(
@@ -65,8 +74,9 @@ def sample_cases(
 
 
 def subjects_of(run: Run, raters: Sequence[str]) -> dict[tuple[str, str], Subject]:
-    """By system and id."""
-    refuse_judges(run, raters)
+    """By system and id. A rater may not share a name with a judge."""
+    if taken := [rater for rater in raters if rater in run.judges]:
+        raise InputError(f"{taken[0]!r} is a judge of this run. Give --rater another name.")
     return {(one.system, one.id): Subject(one) for one in run.trajectories()}
 
 

@@ -69,11 +69,6 @@ def draw(run: Run | PathLike, *, size: int | None = None, seed: int | None = Non
     return sample.model_copy(update={"items": sample.items[:size]})
 
 
-def refuse_judges(run: Run, raters: Sequence[str]) -> None:
-    if taken := [rater for rater in raters if rater in run.judges]:
-        raise InputError(f"{taken[0]!r} is a judge of this run. Give --rater another name.")
-
-
 def _recorded(
     file: Path, population: Sequence[Trajectory], *, size: int | None, seed: int | None
 ) -> Sample:
@@ -119,7 +114,7 @@ def _dealt(population: Iterable[Trajectory], seed: int) -> list[Item]:
         by_system[one.system].append(one)
     rounds = zip_longest(*(_spread(own, seed) for own in by_system.values()))
     items = [
-        Item(system=one.system, trajectory=one.id, code=item_code(one, seed), round=number)
+        Item(system=one.system, trajectory=one.id, code=_code(one, seed), round=number)
         for number, members in enumerate(rounds)
         for one in filter(None, members)
     ]
@@ -130,13 +125,13 @@ def _spread(own: Sequence[Trajectory], seed: int) -> list[Trajectory]:
     """One system's trajectories: an episode of every scenario before a second of any."""
     seen: Counter[str] = Counter()
     places = {}
-    for one in sorted(own, key=lambda one: item_code(one, seed)):
+    for one in sorted(own, key=lambda one: _code(one, seed)):
         scenario = digest([seed, one.scenario_id or [one.id]])
         places[one.id] = seen[scenario], scenario
         seen[scenario] += 1
     return sorted(own, key=lambda one: places[one.id])
 
 
-def item_code(trajectory: Trajectory, seed: int) -> str:
+def _code(trajectory: Trajectory, seed: int) -> str:
     # The letter keeps a spreadsheet from reading it as a number.
     return f"k{digest([seed, trajectory.system, trajectory.id])[:11]}"

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from judgekit.calibration.sheets import (
+from judgekit.calibration.inputs.sheets import (
     CANNOT_TELL,
     SLOTS,
     Label,
@@ -15,7 +15,7 @@ from judgekit.calibration.sheets import (
 )
 from judgekit.errors import InputError
 from judgekit.files import PathLike
-from judgekit.labelling.cases import sample_cases
+from judgekit.labelling.cases import rater_names, sample_cases
 from judgekit.labelling.sheet_files import WRITERS, Line
 from judgekit.ratings.preference import Preference
 from judgekit.rubric import Metric
@@ -48,9 +48,7 @@ def export_sheet(
     seed: int | None = None,
 ) -> SheetSize:
     """Write one rater's sheet, and its key into the run."""
-    out, rater = Path(out), rater.strip()
-    if not rater:
-        raise InputError("The rater's name is blank. Give it with --rater.")
+    out, (rater,) = Path(out), rater_names([rater])
     if (write := WRITERS.get(out.suffix.lower())) is None:
         raise InputError("a sheet's name must end in .xlsx or .csv.", file=out)
     if out.exists():

@@ -17,9 +17,12 @@ from judgekit.stats.agreement import Sample, pearson
 from judgekit.stats.alpha import alpha
 from judgekit.stats.estimate import Estimate, flat_row
 from judgekit.stats.jackknife import Claim, Jackknifed
-from judgekit.terminal import Printable
+from judgekit.terminal import Printable, print_table, say
 
 _CLAIM: Claim = "new_scenarios"
+_COUNTS = ("Answers", "Cannot tell", "Failed", "Compared")
+_RATES = ("Agreement [95%]", "First choice", "Wrote own", "First slot", "Chance")
+
 _Answered = tuple[Decision, Answer]
 
 
@@ -60,7 +63,7 @@ class Agreement(Printable):
     def to_json(self) -> dict[str, Any]:
         return {"format_version": FORMAT_VERSION} | asdict(self)
 
-    def sides(self, part: ModuleAgreement) -> list[tuple[str, Side]]:
+    def _sides(self, part: ModuleAgreement) -> list[tuple[str, Side]]:
         return [(f"{self.source} labels", part.labels), *part.judges.items()]
 
     def rows(self) -> list[dict[str, Any]]:
@@ -68,13 +71,29 @@ class Agreement(Printable):
         return [
             flat_row(module=part.module, rater=name, **vars(side))
             for part in self.modules
-            for name, side in self.sides(part)
+            for name, side in self._sides(part)
         ]
 
     def show(self) -> None:
-        from judgekit.labelling.decisions.printing import print_agreement
+        for part in self.modules:
+            say(f"Module: {part.module}" if part.module else "All modules", style="bold")
+            rows = [(name, *_cells(side)) for name, side in self._sides(part)]
+            print_table(("Rater", *_COUNTS, *_RATES), rows)
+        say(
+            "Agreement is 1 for always the same choice and 0 for guessing. "
+            "Intervals are by scenario."
+        )
+        say("For the labels it is among their raters, and for a judge it is with those raters.")
 
-        print_agreement(self)
+
+def _cells(side: Side) -> list[str]:
+    counts = side.answers, side.cannot_tell, side.failed, side.compared
+    rates = side.first_choice_rate, side.written_rate, side.first_slot_rate
+    return [
+        *map(str, (*counts, side.agreement)),
+        *("-" if rate.value is None else str(rate) for rate in rates),
+        "-" if side.chance is None else f"{side.chance:.2f}",
+    ]
 
 
 def measure_agreement(path: PathLike, *, source: str = "human") -> Agreement:

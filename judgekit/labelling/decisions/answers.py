@@ -8,9 +8,10 @@ from urllib.parse import quote
 from pydantic import model_validator
 
 from judgekit.errors import InputError, listing, warn
-from judgekit.files import Name, PathLike, Versioned, json_lines, read_text, validate
+from judgekit.files import Name, PathLike, Versioned, validate
 from judgekit.labelling.decisions.models import Decision, load_decisions
 from judgekit.ratings.row import Source
+from judgekit.runs.labels import label_lines
 
 
 class Answer(Versioned):
@@ -90,13 +91,9 @@ def load_answers(path: PathLike) -> list[Answer]:
 
 
 def answer_lines(file: Path) -> Iterator[tuple[int, Answer]]:
-    text = read_text(file)
-    whole, _, last = text.rpartition("\n")
-    if last.strip() and not last.rstrip().endswith("}"):
-        warn(f"The last line of {file} was cut off as it was written, and is left out.")
-        text = whole
-    for line, data in json_lines(text, file=file):
-        yield line, validate(Answer, data, file=file, line=line)
+    for line, fields, undone in label_lines(file):
+        answer = validate(Answer, fields, file=file, line=line)
+        yield line, answer.model_copy(update={"undone": True}) if undone else answer
 
 
 def _is_outdated(answer: Answer, decision: Decision) -> bool:

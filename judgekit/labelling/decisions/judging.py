@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from string import ascii_uppercase
 from typing import Any
 
-from judgekit.errors import InputError, listing, warn
+from judgekit.errors import InputError, warn
 from judgekit.files import PathLike, digest, write_json_lines
 from judgekit.judges.load import JudgeSpec, load_judge
 from judgekit.judges.local.judge import LocalJudge
 from judgekit.judges.provider.judge import ProviderJudge
 from judgekit.labelling.decisions.answers import Answer, answer_lines, answers_file, load_answers
-from judgekit.labelling.decisions.models import Decision, load_decisions
+from judgekit.labelling.decisions.models import Decision, load_decisions, with_a_choice
 from judgekit.labelling.decisions.outcome import Outcome
 from judgekit.labelling.decisions.prompts import (
     CHOICE_PROMPT,
@@ -33,7 +33,7 @@ def answer_decisions(
     progress: Progress | None = None,
 ) -> Outcome:
     """Have a provider or local judge answer what it has not. Its answers lie beside people's."""
-    decisions = _with_a_choice(path)
+    decisions = {one.id: one for one in with_a_choice(load_decisions(path), path)}
     chooser = load_judge(judge, api_base=api_base)
     if not isinstance(chooser, ProviderJudge | LocalJudge):
         raise InputError(
@@ -79,17 +79,6 @@ def answer_decisions(
             progress=progress,
         )
     return Outcome.of(name, decisions=len(decisions), asked=len(pending), causes=causes)
-
-
-def _with_a_choice(path: PathLike) -> dict[str, Decision]:
-    decisions = load_decisions(path)
-    lone = [decision.id for decision in decisions if len(decision.candidates) < 2]
-    fix = "`judgekit decisions propose` writes more."
-    if len(lone) == len(decisions):
-        raise InputError(f"each decision has only one candidate. {fix}", file=path)
-    if lone:
-        warn(f"Left out the decisions with only one candidate: {listing(lone)}. {fix}")
-    return {decision.id: decision for decision in decisions if len(decision.candidates) > 1}
 
 
 def _still_valid(

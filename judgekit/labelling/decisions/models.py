@@ -1,12 +1,12 @@
 """One decision of one agent: what it knew, and what it might have done."""
 
 import random
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from string import ascii_uppercase
 
 from pydantic import Field, field_validator
 
-from judgekit.errors import InputError
+from judgekit.errors import InputError, listing, warn
 from judgekit.files import (
     Name,
     PathLike,
@@ -72,6 +72,20 @@ def load_decisions(path: PathLike) -> list[Decision]:
     if not decisions:
         raise InputError("holds no decisions. `judgekit decisions extract` makes them.", file=path)
     return list(decisions.values())
+
+
+def with_a_choice(decisions: Sequence[Decision], path: PathLike) -> list[Decision]:
+    """An answer to a lone candidate says nothing of agreement, and gives no training pair."""
+    lone = [decision.id for decision in decisions if len(decision.candidates) < 2]
+    fix = f"Add more with `judgekit decisions propose {path} --judge J`."
+    if len(lone) == len(decisions):
+        raise InputError(f"each decision has only one candidate. {fix}", file=path)
+    if lone:
+        warn(
+            f"Left out {len(lone)} of {len(decisions)} decisions, for having only one candidate: "
+            f"{listing(lone)}. {fix}"
+        )
+    return [decision for decision in decisions if len(decision.candidates) > 1]
 
 
 def write_decisions(path: PathLike, decisions: Iterable[Decision]) -> None:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from judgekit.errors import InputError, warn
+from judgekit.errors import InputError
 from judgekit.files import digest
 from judgekit.labelling.decisions.answers import Answer, answers_folder, load_answers
-from judgekit.labelling.decisions.models import Decision, load_decisions
+from judgekit.labelling.decisions.models import Decision, load_decisions, with_a_choice
 from judgekit.labelling.server.questions import (
     Assignment,
     Card,
@@ -64,7 +64,7 @@ def decision_assignments(
 ) -> list[Assignment]:
     """Everyone gets the same decisions in the same random order, so any start of it is fair."""
     drawn = sorted(load_decisions(path), key=lambda one: digest([seed, one.id]))[:size]
-    decisions = _with_a_choice(drawn, path)
+    decisions = with_a_choice(drawn, path)
     for answer in load_answers(path):
         if answer.source != "human" and answer.rater in raters:
             raise InputError(f"{answer.rater!r} is a judge here. Give --rater another name.")
@@ -83,14 +83,3 @@ def decision_assignments(
         )
         for rater in raters
     ]
-
-
-def _with_a_choice(drawn: Sequence[Decision], path: Path) -> list[Decision]:
-    """An answer to a lone candidate says nothing of agreement, and gives no training pair."""
-    kept = [one for one in drawn if len(one.candidates) > 1]
-    fix = f"Add more with `judgekit decisions propose {path} --judge J`."
-    if not kept:
-        raise InputError(f"each decision has only one candidate. {fix}", file=path)
-    if lone := len(drawn) - len(kept):
-        warn(f"Left out {lone} of {len(drawn)} decisions, for having only one candidate. {fix}")
-    return kept

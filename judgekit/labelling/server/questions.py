@@ -8,7 +8,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
-from judgekit.errors import InputError
 from judgekit.files import StrictModel, Versioned, digest
 
 Stored = TypeVar("Stored", bound=Versioned)
@@ -111,12 +110,3 @@ def _file_stem(rater: str) -> str:
         return rater
     words = re.sub(r"[^a-z0-9]+", "_", rater.lower()).strip("_")[:40]
     return f"{words or 'rater'}-{digest(rater)[:8]}"
-
-
-def rater_names(raters: Sequence[str]) -> list[str]:
-    """The names as rows hold them, each once."""
-    names = list(dict.fromkeys(rater.strip() for rater in raters))
-    for name in names:
-        if not name or not name.isprintable():
-            raise InputError(f"--rater {name!r} cannot be used. Give a name of visible characters.")
-    return names

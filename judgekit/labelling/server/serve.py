@@ -12,14 +12,15 @@ import uvicorn
 
 from judgekit.errors import InputError
 from judgekit.files import PathLike, digest
+from judgekit.labelling.cases import rater_names
 from judgekit.labelling.server.access import LOOPBACK, Address, token_for
 from judgekit.labelling.server.app import labelling_app
 from judgekit.labelling.server.decision_cards import decision_assignments
-from judgekit.labelling.server.questions import Assignment, rater_names
+from judgekit.labelling.server.questions import Assignment
 from judgekit.labelling.server.run_cards import queue_assignments, sample_assignments
 from judgekit.labelling.server.store import Store, open_store
 from judgekit.runs.folder import open_run
-from judgekit.terminal import Printable, console, printable, say
+from judgekit.terminal import Printable, say
 
 # Below the ports that systems hand out by themselves.
 _PORTS = range(20_000, 30_000)
@@ -86,8 +87,7 @@ class Labelling(Printable):
     def show(self) -> None:
         for rater, link in self.links.items():
             say(self.status(rater))
-            # Never wrapped, so that it can be clicked.
-            console().print(f"  {printable(link)}", soft_wrap=True)
+            say(f"  {link}", wrap=False)
 
     def __enter__(self) -> Self:
         return self

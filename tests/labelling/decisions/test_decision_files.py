@@ -41,13 +41,16 @@ def test_bad_answers(tmp_path, fields, message):
         load_answers(path)
 
 
-def test_the_last_line_stands_and_an_undo_withdraws(tmp_path):
+@pytest.mark.parametrize(
+    "torn", [b'{"decision": "d', b'{"note": "f{x}', '{"note": "茶'.encode()[:-1]]
+)
+def test_the_last_line_stands_and_an_undo_withdraws(tmp_path, torn):
     path = save_decisions(tmp_path, 2)
     lines = [("d0", {"chosen": 0}), ("d1", {"chosen": 1}), ("d0", {"chosen": 2})]
     rows = [{"decision": id, "rater": "kim"} | x for id, x in [*lines, ("d1", {"undone": True})]]
     write_json_lines(answers_file(path, "kim"), rows)
-    with answers_file(path, "kim").open("a") as file:
-        file.write('{"decision": "d')
+    with answers_file(path, "kim").open("ab") as file:
+        file.write(torn)
     with pytest.warns(JudgekitWarning, match="cut off"):
         assert [(one.decision, one.chosen) for one in load_answers(path)] == [("d0", 2)]
 

@@ -217,7 +217,8 @@ def test_a_text_that_names_its_system_is_pointed_out(tmp_path):
 
 
 def test_the_export_holds_the_same_sample(run, tmp_path):
-    label(run.path, raters=["ana"], size=4, export=tmp_path / "ana.csv")
+    with pytest.warns(JudgekitWarning, match="cannot make a judge trusted"):
+        label(run.path, raters=["ana"], size=4, export=tmp_path / "ana.csv")
     sheet = (tmp_path / "ana.csv").read_text()
     assert [item.code in sheet for item in draw(run).items] == [True] * 4
 
