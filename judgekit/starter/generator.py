@@ -3,6 +3,7 @@
 import ast
 import inspect
 import json
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -76,7 +77,7 @@ class AsRead(GenerateJsonSchema):
 
     def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
         model, made = schema["cls"], super().model_schema(schema)
-        descriptions = _docstrings(model)
+        descriptions = _descriptions(model)
         for name, field in made["properties"].items():
             _merge_types(field)
             field |= _FIELD_RULES.get(model, {}).get(name, {})
@@ -108,14 +109,19 @@ def _default(field: JsonSchemaValue) -> str:
     return f" By default {json.dumps(default)}."
 
 
-def _docstrings(model: type[BaseModel]) -> dict[str, str]:
+def _descriptions(model: type[BaseModel]) -> dict[str, str]:
+    bases = reversed(model.__mro__[: model.__mro__.index(BaseModel)])
+    return {name: text for base in bases for name, text in _docstrings(base).items()}
+
+
+@cache  # Finding a class's source parses its whole module, and the models share their bases.
+def _docstrings(model: type) -> dict[str, str]:
     """Read here, since pydantic's `use_attribute_docstrings` would parse source at every import."""
+    (definition,) = ast.parse(inspect.getsource(model)).body
+    assert isinstance(definition, ast.ClassDef)
     found = {}
-    for base in reversed(model.__mro__[: model.__mro__.index(BaseModel)]):
-        (definition,) = ast.parse(inspect.getsource(base)).body
-        assert isinstance(definition, ast.ClassDef)
-        for pair in pairwise(definition.body):
-            match pair:
-                case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
-                    found[name] = " ".join(text.split())
+    for pair in pairwise(definition.body):
+        match pair:
+            case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                found[name] = " ".join(text.split())
     return found
