@@ -1,12 +1,14 @@
 """`judgekit gate`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from judgekit.cli.options import ApiBase, Concurrency
-from judgekit.cli.shared import AsJson, Columns, Exit, Format, System, print_json, progress_bar
+from judgekit.cli.shared import AsJson, Columns, Exit, Format, print_json, progress_bar
+from judgekit.terminal import say
 
 
 def gate(
@@ -16,16 +18,29 @@ def gate(
     ],
     board: Annotated[Path, typer.Option(metavar="FILE", help="The board's file.")],
     team: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Who submits. By default, the system.")
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="Who submits. By default, the system. A team holds one entry on each metric.",
+        ),
     ] = None,
-    system: System = None,
+    system: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="Picks one of the submission's systems. Any other name is given to all of it.",
+        ),
+    ] = None,
     format: Format = None,
     columns: Columns = None,
     api_base: ApiBase = None,
     concurrency: Concurrency = 16,
     as_json: AsJson = False,
 ) -> None:
-    """Rescore a submission with a board's judge, and admit or refuse it."""
+    """Rescore a submission with a board's judge, and admit or refuse it.
+
+    --dry-run checks the board and the submission at no cost, and records nothing.
+    """
     from judgekit.leaderboard import gate as gating
 
     with progress_bar("Judging") as progress:
@@ -44,5 +59,7 @@ def gate(
         print_json(attempt.to_json())
     else:
         attempt.show()
+        if attempt.admitted:
+            say(f"\nSee the ranks: judgekit leaderboard {shlex.quote(str(board))}", wrap=False)
     if not attempt.admitted:
         raise typer.Exit(Exit.REJECTED)

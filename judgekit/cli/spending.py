@@ -57,8 +57,13 @@ def _run(command: Callable[..., None], limit: float | None, options: dict[str, A
             is_refused = not isinstance(error, typer.Exit)
             raise
         finally:
-            if budget.spent.calls or not (is_refused or options["as_json"]):
+            if budget.spent.calls or not (is_refused or options["as_json"] or _on_tables(options)):
                 say(_account(budget.spent), stderr=True)
+
+
+def _on_tables(options: dict[str, Any]) -> bool:
+    """A calibration of tables has no judge to pay."""
+    return "probe_size" in options and all(path.is_file() for path in options["scores"])
 
 
 def _account(spent: "Cost") -> str:
@@ -85,8 +90,10 @@ def _forecast(command: Callable[..., None], limit: float | None, options: dict[s
     forecast = dry_run(command, **options)
     if options["as_json"]:
         print_json({"dry_run": True} | forecast.to_json())
-        return
-    forecast.show()
-    if limit is not None and (expected := forecast.cost.usd) is not None:
+    else:
+        forecast.show()
+    if forecast.refused:
+        raise typer.Exit(Exit.REJECTED)
+    if not options["as_json"] and limit is not None and (expected := forecast.cost.usd) is not None:
         side = "within" if expected <= limit else "above"
         say(f"The expected price is {side} the budget of {dollars(limit)}.")

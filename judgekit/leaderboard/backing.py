@@ -1,19 +1,22 @@
 """What a certificate says of the judge behind one table."""
 
-from collections.abc import Collection
+from collections.abc import Iterable
 from typing import Any
 
 from judgekit.calibration.certificate import Certificate, Standing
-from judgekit.calibration.findings import shown_checks
+from judgekit.calibration.prose.findings import shown_checks
 from judgekit.leaderboard.board import Board
 from judgekit.leaderboard.checks.certificate import policy_mismatch
 from judgekit.leaderboard.results import CheckLine
 from judgekit.runs.folder import Run
+from judgekit.trajectory.scenario import Scenario
 
 
 def board_backing(board: Board, metric: str) -> dict[str, Any]:
     """As `backing`. The board's policy may have changed since the gate compared it."""
-    fields = backing(board.certificate, board.run, board.judge_name, metric, board.applies[metric])
+    fields = backing(
+        board.certificate, board.run, board.judge_name, metric, board.scenarios_for(metric)
+    )
     if mismatch := policy_mismatch(board):
         fields |= {"trusted": False, "certificate": f"the certificate {mismatch}"}
     return fields
@@ -24,11 +27,11 @@ def backing(
     run: Run,
     judge: str,
     metric: str,
-    scenarios: Collection[str | None],
+    scenarios: Iterable[Scenario | None],
 ) -> dict[str, Any]:
     """The fields of `Standings` that tell who judged, and whether to believe it."""
     fingerprint = run.fingerprint(judge, metric)
-    standing, checks = Standing(trusted=False, note="none was given"), {}
+    standing, checks = Standing(trusted=False, note="no certificate was given"), {}
     if certificate:
         standing = certificate.standing(fingerprint, metric, judge, scenarios)
         for result in certificate.results:

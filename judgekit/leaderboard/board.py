@@ -13,7 +13,7 @@ from pydantic import Field
 from judgekit.calibration.certificate import CERTIFICATE_FILE, Certificate, load_certificate
 from judgekit.calibration.policy import DEFAULT_POLICY, Policy, load_policy
 from judgekit.errors import InputError, listing, suggest
-from judgekit.files import Document, Name, PathLike, Versioned, digest, read_document
+from judgekit.files import Document, Name, PathLike, Versioned, read_document
 from judgekit.leaderboard.record import Attempt, Record, Terms
 from judgekit.ratings.read import read_tables
 from judgekit.ratings.row import Rating
@@ -25,6 +25,7 @@ from judgekit.trajectory.scenario import Scenario
 
 BOARD_FILE = "board.yaml"
 LEAST_DRIFT_SAMPLE = 10
+_RECORD = ".record"
 
 
 class BoardFile(Versioned):
@@ -87,7 +88,7 @@ class Board:
 
     @property
     def record(self) -> Record:
-        return Record(self.path.with_suffix(".record"))
+        return Record(self.path.with_suffix(_RECORD))
 
     @cached_property
     def labels(self) -> list[Rating]:
@@ -102,16 +103,14 @@ class Board:
             fingerprints={
                 name: self.run.fingerprint(self.judge_name, name).digest for name in self.applies
             },
-            scenarios={
-                one.id: digest(
-                    one.model_dump(mode="json", exclude_defaults=True, exclude={"match"})
-                )
-                for one in self.scenarios
-            },
+            scenarios={one.id: one.content_hash() for one in self.scenarios},
             applies=self.applies,
             episodes=self.episodes,
             min_coverage=self.settings.min_coverage,
         )
+
+    def scenarios_for(self, metric: str) -> list[Scenario]:
+        return [scenario for scenario in self.scenarios if scenario.id in self.applies[metric]]
 
     def metrics_for(self, scenario: str | None) -> list[Metric]:
         return [metric for metric in self.metrics if scenario in self.applies[metric.name]]
@@ -126,7 +125,7 @@ class Board:
 
     def run_of(self, attempt: Attempt) -> Run:
         if attempt.run is None:
-            raise InputError(f"attempt {attempt.number} was refused: it has no run.", file=self)
+            raise InputError("a refused attempt has no run.", file=self)
         return open_run(self.record.folder / attempt.run)
 
 
@@ -134,7 +133,7 @@ def load_board(path: Board | PathLike) -> Board:
     """From its file, or from a folder that holds a `board.yaml`."""
     if isinstance(path, Board):
         return path
-    file = Path(path) / BOARD_FILE if Path(path).is_dir() else Path(path)
+    file = _board_file(Path(path))
     document, folder = read_document(file), file.parent
     settings = document.validate(BoardFile)
     with _field(document, "run"):
@@ -166,6 +165,13 @@ def load_board(path: Board | PathLike) -> Board:
         scenarios=scenarios,
         applies=applies,
     )
+
+
+def _board_file(path: Path) -> Path:
+    if path.suffix == _RECORD and not (path / BOARD_FILE).is_file():
+        problem = f"this is a board's record. Give its file, such as {path.with_suffix('.yaml')}."
+        raise InputError(problem, file=path)
+    return path / BOARD_FILE if path.is_dir() else path
 
 
 @contextmanager

@@ -4,8 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from statistics import median
 from typing import TypeAlias
 
-from judgekit.calibration.calls import Item, item_of
-from judgekit.calibration.judge_score import judge_score
+from judgekit.calibration.calls import Item
 from judgekit.calibration.policy import on_scale
 from judgekit.leaderboard.backing import board_backing
 from judgekit.leaderboard.board import Board
@@ -18,7 +17,7 @@ from judgekit.stats.human_scale import human_scale_gap, human_scale_mean
 from judgekit.stats.ranks import Gap, paired_gap, rank_ranges
 from judgekit.stats.style import style_controlled
 
-Styles: TypeAlias = Callable[[int], Mapping[Item, Mapping[str, float]]]
+Styles: TypeAlias = Callable[[int | None], Mapping[Item, Mapping[str, float]]]
 """From an attempt's number to the style of each of its trajectories."""
 
 
@@ -26,6 +25,7 @@ def standings_by_scores(
     board: Board, metric: Metric, contenders: Sequence[Contender], styles: Styles
 ) -> Standings:
     standing, not_advanced = apply_resubmission_rule(contenders)
+    accounted = {one.attempt.number for one in (*standing, *not_advanced)}
     named = {one.attempt.system: one for one in standing}  # The gate keeps a name to one team.
     scored = {name: one for name, one in named.items() if one.scores}
     thresholds = board.certificate.provenance.policy.thresholds
@@ -51,6 +51,7 @@ def standings_by_scores(
         entries=tuple(entries),
         leads=tuple(sorted(leads, key=lambda lead: (place[lead.ahead], place[lead.behind]))),
         not_advanced=tuple(entrant(one.attempt) for one in not_advanced),
+        replaced=tuple(entrant(c.attempt) for c in contenders if c.attempt.number not in accounted),
     )
 
 
@@ -64,9 +65,7 @@ def _entry(
     controlled: Estimate | None,
     max_failure_rate: float,
 ) -> Entry:
-    score = judge_score(one.counted, one.metric.scale, max_failure_rate)
-    forfeited = len(one.forfeited) / len({item_of(row) for row in one.ratings})
-    score = score.model_copy(update={"not_applicable_rate": forfeited})
+    score = one.score(max_failure_rate)
     if one.why_uncorrected:
         human = Estimate.undefined(one.why_uncorrected)
     else:

@@ -15,7 +15,8 @@ from judgekit.calibration.calls import (
     scores_by_item,
     split_calls,
 )
-from judgekit.calibration.system_scores import labelled_scores
+from judgekit.calibration.judge_score import JudgeScore, judge_score
+from judgekit.calibration.scores.systems import labelled_scores
 from judgekit.leaderboard.record import Attempt
 from judgekit.ratings.row import Rating
 from judgekit.rubric import Metric
@@ -46,6 +47,11 @@ class Contender:
             row.model_copy(update=worst) if item_of(row) in self.forfeited else row
             for row in self.ratings
         ]
+
+    def score(self, max_failure_rate: float) -> JudgeScore:
+        score = judge_score(self.counted, self.metric.scale, max_failure_rate)
+        forfeited = len(self.forfeited) / len({item_of(row) for row in self.ratings})
+        return score.model_copy(update={"not_applicable_rate": forfeited})
 
     @cached_property
     def scores(self) -> dict[Item, float]:

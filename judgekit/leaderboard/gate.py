@@ -3,15 +3,17 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from judgekit.errors import InputError
 from judgekit.files import PathLike, digest
-from judgekit.importers.columns import Columns
+from judgekit.files.tables.columns import Columns
 from judgekit.judges.load import JudgeSpec, load_judge
 from judgekit.judges.protocol import Judge, for_metrics
 from judgekit.leaderboard.board import Board, load_board
 from judgekit.leaderboard.checks.certificate import certificate_reasons, changed_in_use
+from judgekit.leaderboard.checks.copies import signature
 from judgekit.leaderboard.checks.coverage import forfeits, not_rated, not_recorded
 from judgekit.leaderboard.checks.drift import drift_tasks, measure_drift
 from judgekit.leaderboard.checks.episodes import (
@@ -21,14 +23,16 @@ from judgekit.leaderboard.checks.episodes import (
     unknown_scenarios,
 )
 from judgekit.leaderboard.checks.failures import some_failures, too_many_failures
-from judgekit.leaderboard.checks.originality import conflicts, known_names, signature
-from judgekit.leaderboard.record import RUNS, Attempt, Reason
+from judgekit.leaderboard.checks.originality import conflicts, known_names
+from judgekit.leaderboard.forecast import GateForecast
+from judgekit.leaderboard.placing import placings
+from judgekit.leaderboard.record import RUNS, Attempt, Reason, is_unready
 from judgekit.leaderboard.style import style_flags
 from judgekit.leaderboard.submission import Submission, read_submission
 from judgekit.ratings.row import Rating
 from judgekit.rubric import Metric
 from judgekit.runs.execute import execute
-from judgekit.runs.forecast import end_dry_run, is_dry_run, rehearse
+from judgekit.runs.forecast import end_dry_run, forecast_as, is_dry_run, rehearse
 from judgekit.runs.paying import budgeted, require_prices
 from judgekit.runs.scheduler import DEFAULT_CONCURRENCY, Progress
 from judgekit.runs.score import SCORING, Trajectories
@@ -54,13 +58,15 @@ def gate(
     """Admit a submission to a board or refuse it, and add the attempt to the board's record.
 
     The board's judge rescores it, unless a free check refuses. The same call resumes. Bad input,
-    a judge that cannot work and a budget that runs out raise, and are no attempt.
+    a judge that cannot work and a budget that runs out raise, and are no attempt. A board whose
+    certificate is untrusted or mismatched admits nothing and records nothing. The result is true
+    only if the submission was admitted.
 
     Args:
         submission: One system's trajectories, or paths in any supported format.
         board: The board's file.
-        team: Who submits it. By default, the system's name.
-        system: The name of the system, in place of any that the submission gives.
+        team: Who submits it. By default, the system's name. A team holds one entry per metric.
+        system: Picks one of the submission's systems. Any other name is given to all of it.
         format: The format of the paths, if it is not to be detected.
         columns: For a table of events, the column of each field.
         judge: The board's judge, where that is your own object. Any other is rebuilt.
@@ -119,6 +125,7 @@ class _Hearing:
     reasons: list[Reason] = field(default_factory=list)
     flags: list[Reason] = field(default_factory=list)
     drift: dict[str, Estimate] = field(default_factory=dict)
+    ratings: list[Rating] = field(default_factory=list)
 
     @property
     def key(self) -> str:
@@ -145,8 +152,9 @@ class _Hearing:
         """Count the calls of the steps below, and end the dry run."""
         calibrated = self.board.run.trajectories()
         self.screen(calibrated)
+        forecast_as(partial(GateForecast, reasons=tuple(self.reasons), flags=tuple(self.flags)))
         if self.reasons:
-            end_dry_run(*(f"It would be refused at no cost: {one.code}." for one in self.reasons))
+            end_dry_run()
         rehearse(drift_tasks(self.board, self.judge, calibrated), [self.judge])
         self._score(self.board.record.pending(self.key))
 
@@ -160,7 +168,8 @@ class _Hearing:
             self.reasons += changed_in_use(self.board, self.judge)
 
     def rescore(self, workspace: Path) -> None:
-        ratings, limit = self._score(workspace), self.board.policy.thresholds.max_failure_rate
+        self.ratings = ratings = self._score(workspace)
+        limit = self.board.policy.thresholds.max_failure_rate
         self.reasons += [
             *changed_in_use(self.board, self.judge),
             *not_rated(ratings, self.submission),
@@ -175,7 +184,7 @@ class _Hearing:
             # Another gate may have admitted the same episodes or name in the meantime.
             reasons = self.reasons or list(conflicts(entry, board, earlier))
             attempt = Attempt(
-                number=len(earlier) + 1,
+                number=None if is_unready(reasons) else len(earlier) + 1,
                 time=datetime.now(UTC).replace(microsecond=0),
                 team=known_names(entry, earlier)[0],
                 system=entry.system,
@@ -187,7 +196,11 @@ class _Hearing:
                 signatures={} if reasons else signatures,
                 drift=self.drift,
             )
-            board.record.append(attempt, workspace)
+            if attempt.admitted:
+                placed = placings(board, attempt, self.ratings, earlier)
+                attempt = attempt.model_copy(update={"placings": placed})
+            if attempt.number:
+                board.record.append(attempt, workspace)
         return attempt
 
     def _score(self, workspace: Path) -> list[Rating]:

@@ -10,13 +10,15 @@ from judgekit.ratings.row import Rating
 
 @dataclass(frozen=True, kw_only=True)
 class OwnLabels:
-    by_attempt: dict[int, list[Rating]]
+    by_attempt: dict[int | None, list[Rating]]
     """Each label with the system and scenario of the trajectory that it is about."""
     notes: list[str]
 
 
 def assign_labels(
-    labels: Iterable[Rating], scored: Mapping[int, Sequence[Rating]], calibrated: Sequence[Rating]
+    labels: Iterable[Rating],
+    scored: Mapping[int | None, Sequence[Rating]],
+    calibrated: Sequence[Rating],
 ) -> OwnLabels:
     """`scored` holds the ratings of every admitted attempt, ranked or not, by its number.
 
@@ -27,7 +29,7 @@ def assign_labels(
         for row in rows:
             by_id[row.trajectory][number, row.system] = row
 
-    own: dict[int, list[Rating]] = defaultdict(list)
+    own: dict[int | None, list[Rating]] = defaultdict(list)
     unmatched, ambiguous = [], []
     for label in labels:
         found = [

@@ -10,7 +10,7 @@ from judgekit.leaderboard.results import Entrant, Entry, Lead, Leaderboard, Stan
 def overview(board: Leaderboard) -> str:
     """The whole board in one sentence. Metrics are never averaged: they share no unit."""
     if not any(standings.entries for standings in board.metrics):
-        return "There are no entries yet."
+        return unranked(board) or "There are no entries yet."
     if all(len(standings.entries) < 2 for standings in board.metrics):
         return "There is only one entry so far."
     if name := leader(board):
@@ -18,6 +18,15 @@ def overview(board: Leaderboard) -> str:
     if any(map(_leader_on, board.metrics)):
         return "No entry leads on every metric."
     return "The evidence shows no clear leader."
+
+
+def unranked(board: Leaderboard) -> str:
+    """Why admitted attempts are missing from the tables. Empty if none is."""
+    if not (count := len(board.other_terms)):
+        return ""
+    changes = dict.fromkeys(change for one in board.other_terms for change in one.changes)
+    subject = "1 admitted attempt is" if count == 1 else f"{count} admitted attempts are"
+    return f"{subject} not ranked, because {'; '.join(changes)}."
 
 
 def leader(board: Leaderboard) -> str | None:
@@ -39,7 +48,7 @@ def headline(standings: Standings) -> str:
     """Who leads, and how sure that is."""
     ranked = _ranked(standings)
     if not ranked:
-        return "No entry can be ranked." if standings.entries else "There are no entries yet."
+        return "No entry can be ranked." if standings.entries else "There is no entry to rank."
     first = ranked[0]
     if len(ranked) == 1:
         return f"{first.system} is the only entry, so there is nothing to rank it against."
@@ -75,7 +84,7 @@ def significance(lead: Lead) -> str:
 def trust(standings: Standings) -> str:
     if standings.trusted:
         return f"The judge, {standings.judge}, is {standings.certificate}."
-    return f"No certificate stands behind the judge, {standings.judge}: {standings.certificate}."
+    return f"The judge, {standings.judge}, is not certified: {standings.certificate}."
 
 
 def direction(standings: Standings) -> str:
@@ -104,6 +113,13 @@ def remarks(standings: Standings) -> Iterator[str]:
             lack = f"no style-controlled score ({entry.style_controlled.reason})"
             named[lack].append(entry.system)
     yield from (f"{', '.join(names)}: {remark}." for remark, names in named.items())
+    if any(entry.style_controlled.value is not None for entry in standings.entries):
+        yield (
+            "Style-controlled scores are adjusted to the average length and formatting, and decide "
+            "no rank. They move wherever length goes with quality, even if the judge ignores style."
+        )
+    if standings.replaced:
+        yield f"Replaced, as a team holds one entry: {_attempts(standings.replaced)}."
     if standings.not_advanced:
         yield f"Did not advance, so no scores are released: {_attempts(standings.not_advanced)}."
 
@@ -139,7 +155,7 @@ def _flags(board: Leaderboard) -> list[str]:
 def _record(board: Leaderboard) -> Iterator[str]:
     """What became of the attempts, and what was left out."""
     if board.kind == "scores" and not board.attempts:
-        yield "Nothing has been submitted. `judgekit gate` admits a submission."
+        yield "No attempt is on the record. `judgekit gate` admits a submission."
     elif board.attempts:
         yield f"{board.attempts - board.refused} admitted, {board.refused} refused."
     if board.refusals:

@@ -21,6 +21,11 @@ class Entrant(StrictModel):
     attempt: int | None = None
 
 
+class Unranked(Entrant):
+    changes: tuple[str, ...]
+    """How the board's terms have changed since it was admitted, in words."""
+
+
 class Entry(Entrant):
     """One row of one metric's table."""
 
@@ -88,6 +93,8 @@ class Standings(StrictModel):
     leads: tuple[Lead, ...] = ()
     not_advanced: tuple[Entrant, ...] = ()
     """Resubmissions that did not beat their team's entry."""
+    replaced: tuple[Entrant, ...] = ()
+    """Entries that a resubmission of their team has beaten."""
 
 
 class Leaderboard(Printable, Versioned):
@@ -100,7 +107,7 @@ class Leaderboard(Printable, Versioned):
     refused: int = 0
     refusals: dict[str, int] = Field(default_factory=dict)
     """The number of refused attempts by code, commonest first. An attempt can have several."""
-    other_terms: tuple[Entrant, ...] = ()
+    other_terms: tuple[Unranked, ...] = ()
     """Admitted before the board's judge, metrics or scenarios changed, and so not ranked."""
     notes: tuple[str, ...] = ()
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from judgekit.calibration.calls import Item
 from judgekit.calibration.certificate import Certificate, load_certificate
-from judgekit.calibration.findings import terms
+from judgekit.calibration.prose.findings import terms
 from judgekit.errors import InputError
 from judgekit.files import PathLike
 from judgekit.leaderboard.board import Board, load_board
@@ -16,7 +16,7 @@ from judgekit.leaderboard.by_pairs import leaderboard_by_pairs
 from judgekit.leaderboard.by_scores import entrant, standings_by_scores
 from judgekit.leaderboard.contenders import Contender
 from judgekit.leaderboard.labels import assign_labels
-from judgekit.leaderboard.results import Leaderboard
+from judgekit.leaderboard.results import Leaderboard, Unranked
 from judgekit.leaderboard.style import style_of
 from judgekit.rubric import Metric
 from judgekit.runs.folder import is_run, open_run
@@ -60,7 +60,7 @@ def _of_board(board: Board) -> Leaderboard:
     labels = assign_labels(board.labels, ratings, board.run.ratings() if board.labels else [])
 
     @cache
-    def styles(number: int) -> dict[Item, dict[str, float]]:
+    def styles(number: int | None) -> dict[Item, dict[str, float]]:
         return {(one.system, one.id): style_of(one) for one in runs[number].trajectories()}
 
     def contenders(metric: Metric) -> list[Contender]:
@@ -87,6 +87,9 @@ def _of_board(board: Board) -> Leaderboard:
         attempts=len(attempts),
         refused=len(attempts) - len(admitted),
         refusals=dict(codes.most_common()),
-        other_terms=tuple(map(entrant, former)),
+        other_terms=tuple(
+            Unranked(**dict(entrant(one)), changes=tuple(one.terms.changes_to(board.terms)))
+            for one in former
+        ),
         notes=tuple(labels.notes),
     )

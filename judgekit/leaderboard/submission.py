@@ -1,16 +1,18 @@
 """A submission as the board sees it: its events and agents, under the board's scenarios."""
 
 import unicodedata
+import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
-from judgekit.errors import InputError, listing
-from judgekit.importers.columns import Columns
+from judgekit.errors import InputError, JudgekitWarning, listing
+from judgekit.files.tables.columns import Columns
 from judgekit.leaderboard.board import Board
 from judgekit.runs.score import Trajectories, as_trajectories
 from judgekit.trajectory.binding import bind
+from judgekit.trajectory.mismatches import warn_of_misspellings
 from judgekit.trajectory.models import UNNAMED_SYSTEM, Trajectory
 from judgekit.trajectory.places import fold
 from judgekit.trajectory.scenario import Scenario
@@ -49,6 +51,7 @@ def read_submission(
             raise InputError(f"The name of the {what} is empty. Give one, or leave it out.")
     trajectories = list(as_trajectories(given, format=format, columns=columns, confined=True))
     system = (system or _system_of(trajectories, team)).strip()
+    trajectories = _picked(trajectories, system)
     _refuse_shared_ids(trajectories)
     episodes: list[Trajectory] = []
     extra: list[Trajectory] = []
@@ -61,6 +64,7 @@ def read_submission(
             (episodes if seen[bound.scenario_id] <= board.episodes else extra).append(bound)
         else:
             unknown.append(bare)
+    warn_of_misspellings(episodes)
     team = (team or system).strip()
     return Submission(team=team, system=system, episodes=episodes, extra=extra, unknown=unknown)
 
@@ -78,7 +82,7 @@ def _system_of(trajectories: Sequence[Trajectory], team: str | None) -> str:
     if len(systems) > 1:
         raise InputError(
             f"The submission holds {len(systems)} systems ({listing(systems)}), and an entry is "
-            "one. Submit each on its own, or call them one with --system."
+            "one. Pick one with --system NAME."
         )
     name = team if systems == [UNNAMED_SYSTEM] else systems[0]
     if name is None:
@@ -86,10 +90,23 @@ def _system_of(trajectories: Sequence[Trajectory], team: str | None) -> str:
     return name
 
 
+def _picked(trajectories: list[Trajectory], system: str) -> list[Trajectory]:
+    """Those of `system`, if that is one of the submission's own names, and otherwise all."""
+    picked = [one for one in trajectories if plain(one.system) == plain(system)]
+    if 0 < len(picked) < len(trajectories):
+        others = dict.fromkeys(t.system for t in trajectories if plain(t.system) != plain(system))
+        message = f"Only {system!r} is submitted. Left out: {listing(map(repr, others))}."
+        warnings.warn(message, JudgekitWarning, stacklevel=4)
+    return picked or trajectories
+
+
 def _refuse_shared_ids(trajectories: Sequence[Trajectory]) -> None:
     for id, times in Counter(one.id for one in trajectories).items():
         if times > 1:
-            raise InputError(f"{times} submitted episodes have the id {id!r}. Give each its own.")
+            systems = dict.fromkeys(repr(one.system) for one in trajectories if one.id == id)
+            pick = f", or pick one of {listing(systems)} with --system" if len(systems) > 1 else ""
+            problem = f"{times} submitted episodes have the id {id!r}. Give each its own{pick}."
+            raise InputError(problem)
 
 
 def _bound(trajectory: Trajectory, scenarios: Sequence[Scenario]) -> Trajectory | None:

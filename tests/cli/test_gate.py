@@ -271,7 +271,9 @@ def test_an_unusual_style_is_flagged_and_admitted(board, submit):
 def test_names_stay_text(board, cli, tmp_path):
     file = save(tmp_path / "entry.jsonl", submission())
     result = cli("gate", file, "--board", board, "--system", "../[b]\x1b\n::x", "--team", "/t")
-    assert result.out == "Admitted: ../[b]\N{REPLACEMENT CHARACTER} ::x of /t (attempt 1)\n"
+    assert result.out.startswith(
+        "Admitted: ../[b]\N{REPLACEMENT CHARACTER} ::x of /t (attempt 1)\n"
+    )
     assert load_board(board).attempts()[0].run.removeprefix("runs/").isalnum()
 
 

@@ -1,6 +1,7 @@
 """Whether the board's certificate stands behind its judge, as that judge is now."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from judgekit.calibration.certificate import Result
@@ -8,33 +9,32 @@ from judgekit.calibration.policy import Policy
 from judgekit.calibration.probing.recall import with_refusals
 from judgekit.judges.protocol import Judge
 from judgekit.leaderboard.board import Board
-from judgekit.leaderboard.record import Reason
+from judgekit.leaderboard.record import MISMATCH, UNTRUSTED, Reason
 from judgekit.rubric import Metric
-
-_MISMATCH = "certificate_mismatch"
 
 
 def certificate_reasons(board: Board, judge: Judge) -> Iterator[Reason]:
     if mismatch := policy_mismatch(board):
         yield Reason(
-            code=_MISMATCH,
+            code=MISMATCH,
             message=f"The certificate {mismatch}. The maintainer must calibrate under the "
-            "board's policy, or name the other in `policy`.",
+            f"board's policy, or name the certificate's in `policy` of {board.path.name}.",
         )
     if judge.name != board.judge_name:
         message = f"The board's judge is {board.judge_name}, not {judge.name}."
-        yield Reason(code=_MISMATCH, message=message)
-    for metric in board.metrics:
-        yield from _untrusted(board, metric)
-        yield from _other_judge(board, judge, metric)
+        yield Reason(code=MISMATCH, message=message)
+    yield from _untrusted(board)
+    yield from _void(board, lambda metric: _other_judge(board, judge, metric))
 
 
 def changed_in_use(board: Board, judge: Judge) -> Iterator[Reason]:
     """Only calls show which settings a model takes today."""
-    for metric in board.metrics:
+
+    def change(metric: Metric) -> str | None:
         then = board.run.fingerprint(board.judge_name, metric.name)
-        if changes := then.changes_to(judge.fingerprint(metric)):
-            yield _void(metric, "the judge now", changes)
+        return _changed("the judge now", then.changes_to(judge.fingerprint(metric)))
+
+    return _void(board, change)
 
 
 def result_for(board: Board, metric: Metric) -> Result | None:
@@ -46,47 +46,69 @@ def result_for(board: Board, metric: Metric) -> Result | None:
     return next(iter(same + named), None)
 
 
-def _untrusted(board: Board, metric: Metric) -> Iterator[Reason]:
+def _by_cause(board: Board, cause: Callable[[Metric], str | None]) -> dict[str, list[str]]:
+    """The metrics that each cause holds for, so that it is told once."""
+    found = defaultdict(list)
+    for metric in board.metrics:
+        if words := cause(metric):
+            found[words].append(metric.name)
+    return found
+
+
+def _untrusted(board: Board) -> Iterator[Reason]:
+    if not (doubts := _by_cause(board, lambda metric: _doubt(board, metric))):
+        return
+    causes = "; ".join(f"{', '.join(names)} ({doubt})" for doubt, names in doubts.items())
+    rest = [name for name in board.applies if not any(name in names for names in doubts.values())]
+    narrow = f", or rank only the others with `metrics: [{', '.join(rest)}]`" if rest else ""
+    yield Reason(
+        code=UNTRUSTED,
+        message=f"{board.judge_name} is not trusted on {causes}. "
+        f"The maintainer must calibrate it until it is{narrow}.",
+    )
+
+
+def _doubt(board: Board, metric: Metric) -> str | None:
     result = result_for(board, metric)
     if result and not result.fingerprint and not _is_of_run(board, result):
-        return  # Recorded scores of an unknown judge: a mismatch, and nothing more is known.
+        return None  # Recorded scores of an unknown judge: a mismatch, and nothing more is known.
     fingerprint = (result and result.fingerprint) or board.run.fingerprint(
         board.judge_name, metric.name
     )
     standing = board.certificate.standing(
-        fingerprint, metric.name, board.judge_name, board.applies[metric.name]
+        fingerprint, metric.name, board.judge_name, board.scenarios_for(metric.name)
     )
-    if not standing.trusted:
-        yield Reason(
-            code="certificate_untrusted",
-            message=f"{board.judge_name} is not trusted on {metric.name}: {standing.note}. "
-            "The maintainer must calibrate it, or leave the metric out of `metrics`.",
-        )
+    if standing.trusted:
+        return None
+    return standing.note if result else "the certificate holds no result"
 
 
-def _other_judge(board: Board, judge: Judge, metric: Metric) -> Iterator[Reason]:
+def _other_judge(board: Board, judge: Judge, metric: Metric) -> str | None:
     result, run = result_for(board, metric), board.run.fingerprint(board.judge_name, metric.name)
     if result and not _is_of_run(board, result):
         changes = result.fingerprint.changes_to(run) if result.fingerprint else []
-        yield _void(metric, "the board's run", changes or ["it was issued for recorded scores"])
-        return
+        return _changed("the board's run", changes or ["it was issued for recorded scores"])
     now = judge.fingerprint(metric)
     if len(now.members) == len(run.members):
         now = with_refusals(now, of=run)
-    if changes := run.changes_to(now):
-        yield _void(metric, "the judge now", changes)
+    return _changed("the judge now", run.changes_to(now))
 
 
 def _is_of_run(board: Board, result: Result) -> bool:
     return result.fingerprint_digest == board.terms.fingerprints[result.metric]
 
 
-def _void(metric: Metric, what: str, changes: list[str]) -> Reason:
-    return Reason(
-        code=_MISMATCH,
-        message=f"On {metric.name}, the certificate does not hold for {what}: "
-        f"{'; '.join(changes)}. The maintainer must restore the judge, or calibrate again.",
-    )
+def _changed(what: str, changes: list[str]) -> str | None:
+    return f"{what}: {'; '.join(changes)}" if changes else None
+
+
+def _void(board: Board, change: Callable[[Metric], str | None]) -> Iterator[Reason]:
+    for words, names in _by_cause(board, change).items():
+        yield Reason(
+            code=MISMATCH,
+            message=f"On {', '.join(names)}, the certificate does not hold for {words}. "
+            "The maintainer must restore the judge, or calibrate again.",
+        )
 
 
 def policy_mismatch(board: Board) -> str | None:

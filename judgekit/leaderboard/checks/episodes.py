@@ -1,6 +1,6 @@
 """Whether a submission holds the episodes that the board asks for, and only honest text."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from judgekit.errors import listing
@@ -12,9 +12,16 @@ from judgekit.leaderboard.submission import Submission
 
 def missing_episodes(submission: Submission, board: Board) -> Iterator[Reason]:
     found = Counter(episode.scenario_id for episode in submission.episodes)
-    short = [f"{s.id} has {found[s.id]}" for s in board.scenarios if found[s.id] < board.episodes]
+    short = defaultdict(list)
+    for scenario in board.scenarios:
+        if found[scenario.id] < board.episodes:
+            short[found[scenario.id]].append(scenario.id)
     if short:
-        message = f"Each scenario needs {board.episodes}, but {listing(short, 20)}. Add the rest."
+        counts = "; ".join(
+            f"{listing(ids, 20)} {'has' if len(ids) == 1 else 'have'} {count}"
+            for count, ids in sorted(short.items())
+        )
+        message = f"Each scenario needs {board.episodes}, but {counts}. Add the rest."
         yield Reason(code="missing_episodes", message=message)
 
 

@@ -1,20 +1,12 @@
 """A submission beside the entries that are already on the board."""
 
 from collections.abc import Iterator, Sequence
-from datetime import datetime
 
 from judgekit.errors import listing
-from judgekit.files import digest
 from judgekit.leaderboard.board import Board
+from judgekit.leaderboard.checks.copies import copies
 from judgekit.leaderboard.record import Attempt, Reason
 from judgekit.leaderboard.submission import Submission, plain
-from judgekit.trajectory.models import Event, Trajectory
-from judgekit.trajectory.places import place_key
-
-
-def signature(episode: Trajectory) -> str:
-    """A hash of what happened. Ids, scenario, personas, metadata and spacing do not count."""
-    return digest([_essence(event) for event in episode.events])
 
 
 def conflicts(submission: Submission, board: Board, earlier: Sequence[Attempt]) -> Iterator[Reason]:
@@ -38,36 +30,12 @@ def known_names(submission: Submission, earlier: Sequence[Attempt]) -> tuple[str
 
 
 def _duplicates(submission: Submission, board: Board, entries: list[Attempt]) -> Iterator[Reason]:
-    originals = {
-        found: f"{id} of {entry.system} (attempt {entry.number})"
-        for entry in entries
-        # After a change of terms, a team may enter its own episodes again.
-        if board.is_current(entry) or not _is_own(entry, submission)
-        for id, found in entry.signatures.items()
-    }
-    copies = []
-    for episode in submission.everything:
-        if (found := signature(episode)) in originals:
-            copies.append(f"{episode.id} repeats {originals[found]}")
-        originals.setdefault(found, episode.id)
-    if copies:
-        message = f"Each episode must be a run of its own, but {listing(copies)}."
+    # After a change of terms, a team may enter its own episodes again.
+    held = [one for one in entries if board.is_current(one) or not _is_own(one, submission)]
+    if found := list(copies(submission.everything, held, board)):
+        message = f"Each episode must be a run of its own, but {listing(found)}."
         yield Reason(code="duplicate_episodes", message=message)
 
 
 def _is_own(entry: Attempt, submission: Submission) -> bool:
     return plain(entry.team) == plain(submission.team)
-
-
-def _essence(event: Event) -> list[object]:
-    return [
-        event.kind,
-        *(plain(text or "") for text in (event.actor, event.text, event.tool)),
-        sorted(map(plain, event.to)),
-        [plain(level) for level in place_key(event.location)],
-        *map(_to_the_second, (event.start, event.end)),
-    ]
-
-
-def _to_the_second(moment: datetime | None) -> str | None:
-    return moment.replace(tzinfo=None, microsecond=0).isoformat() if moment else None
