@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from judgekit.calibration.calibrate import certify
 from judgekit.calibration.certificate import Certificate
+from judgekit.calibration.inputs.labels import gather_labels
 from judgekit.calibration.inputs.read import read_inputs
 from judgekit.calibration.policy import load_policy
 from judgekit.calibration.probing.options import Probing
+from judgekit.calibration.scores.certify import certify
 from judgekit.errors import InputError
 from judgekit.files import FORMAT_VERSION, PathLike, atomic_writer, bundled, json_line, read_text
 from judgekit.importers.load import load_trajectories
@@ -130,8 +131,8 @@ def demo(
 
 def certify_episodes(run: Run, out: Path, probing: Probing = PROBING) -> Certificate:
     """Calibrate a run of the bundled episodes against their constructed labels."""
-    labels = bundled("fixtures/demo") / "labels.jsonl"
-    inputs = read_inputs([run.path], [labels], rubric=None, scale=None)
+    labels = gather_labels([run.path], [bundled("fixtures/demo") / "labels.jsonl"])
+    inputs = read_inputs([run.path], labels, rubric=None, scale=None)
     return certify(inputs, load_policy(POLICY), probing, out)
 
 

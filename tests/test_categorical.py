@@ -17,7 +17,6 @@ from judgekit.judges.local import judge as local
 from judgekit.judges.local.question import Answer
 from judgekit.judges.panel import Panel
 from judgekit.judges.settings import PanelSettings
-from judgekit.ratings.read import read_ratings
 from judgekit.rubric import Metric, Rubric, load_rubric
 from judgekit.stats.agreement import Sample, nominal_kappa
 from judgekit.stats.alpha import alpha, nominal_alpha
@@ -25,6 +24,7 @@ from judgekit.stats.jackknife import Units
 from judgekit.summary.summarize import summarize
 from judgekit.testing import ScriptedJudge
 from tests.support.llm_server import LLMServer, prompt_of, with_logprobs
+from tests.support.ratings import read_ratings
 from tests.support.scripted import trajectory
 
 LABELS = ["work", "rest", "none"]

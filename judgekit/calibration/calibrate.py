@@ -1,34 +1,22 @@
 """`calibrate`: a judge's scores and people's labels in, a certificate out."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import get_args
 
-from judgekit.calibration.calls import agreement, grouped, item_of, pooled, raters
-from judgekit.calibration.categorical import numbered
-from judgekit.calibration.certificate import Agreement, Certificate, Result
-from judgekit.calibration.comparison import Comparison
+from judgekit.calibration.certificate import Certificate
 from judgekit.calibration.edits import Probe
 from judgekit.calibration.folder import keep_newer_calibration, save_calibration
-from judgekit.calibration.inputs.fitted import without_fitted
-from judgekit.calibration.inputs.join import Joined, join
 from judgekit.calibration.inputs.labels import gather_labels
-from judgekit.calibration.inputs.options import Reading
-from judgekit.calibration.inputs.read import Inputs, read_inputs
+from judgekit.calibration.inputs.options import TableOptions
+from judgekit.calibration.inputs.read import read_inputs
 from judgekit.calibration.pairs import calibrate as pairs
 from judgekit.calibration.policy import DEFAULT_POLICY, Policy, load_policy
 from judgekit.calibration.probing.options import DEFAULT_PROBE_SIZE, Probing
-from judgekit.calibration.probing.probe_runs import Probed, probe_runs
-from judgekit.calibration.provenance import count_attempts, fingerprints, provenance
-from judgekit.calibration.scored import scored_in
-from judgekit.calibration.scores.assess import Dossier, assess, label_checks
-from judgekit.calibration.scores.coverage import skipped
-from judgekit.calibration.scores.family import kinship
-from judgekit.calibration.verdict import Check
+from judgekit.calibration.scores.certify import certify
 from judgekit.errors import InputError, listing, warn
 from judgekit.files import PathLike
 from judgekit.files.tables.columns import Columns
-from judgekit.judges.cache import Cache
 from judgekit.judges.load import JudgeSpec, load_judges
 from judgekit.ratings.frames import Tables, as_tables
 from judgekit.ratings.scales import StatedScale, as_scale
@@ -101,15 +89,9 @@ def calibrate(
     keep_newer_calibration(Path(out))
     terms, tables = _terms(policy, claim, probing), as_tables(scores, "judge")
     labels = gather_labels(tables, None if human is None else as_tables(human, "human"))
-    reading = Reading.of(metrics, judge_scale, columns, human_columns)
+    options = TableOptions.of(metrics, judge_scale, columns, human_columns)
     if pairs.is_pairwise(tables, labels):
-        if reading.flags:
-            raise InputError(f"These are pairs, so leave out {listing(reading.flags)}.")
-        if probing.probes:
-            raise InputError("Probes need a run of `score`, and these are pairs. Leave them out.")
-        for flag, given in (("--rubric", rubric), ("--scale", scale)):
-            if given is not None:
-                warn(f"{flag} has no effect on pairs: a choice has no scale. Leave it out.")
+        _check_for_pairs(options, probing, rubric=rubric, scale=scale)
         if is_dry_run():
             end_dry_run("Pairs are calibrated on their stored choices, with no call.")
         certificate = pairs.calibrate_pairs(tables, human=labels, policy=terms)
@@ -120,52 +102,10 @@ def calibrate(
         labels,
         rubric=None if rubric is None else load_rubric(rubric),
         scale=None if scale is None else as_scale(scale),
-        reading=reading,
+        options=options,
     )
     with budgeted(budget):
         return certify(inputs, terms, probing, Path(out))
-
-
-def certify(inputs: Inputs, policy: Policy, probing: Probing, out: Path) -> Certificate:
-    known, scored = fingerprints(inputs.scores, inputs.runs), scored_in(inputs.runs)
-    joined = without_fitted(
-        join(inputs.scores, inputs.labels, inputs.categorical), inputs.fitted_on
-    )
-    everything = list(_comparisons(joined, inputs))
-    comparisons = [comparison for comparison in everything if _applies(comparison)]
-    if not comparisons:
-        raise InputError(
-            f"Every score for {listing(inputs.scales)} is not_applicable, so there is nothing to "
-            "calibrate. Label a metric that the judge scores."
-        )
-
-    def dossier(comparison: Comparison) -> Dossier:
-        run = scored.get(comparison.key)
-        return Dossier(
-            fingerprint=known.get(comparison.key),
-            scenarios=[one.scenario for one in run.trajectories.values()] if run else (),
-            skipped=skipped(comparison, run, joined.unmatched),
-            kinship=kinship(comparison, run, probing.judges.get(comparison.judge.name)),
-        )
-
-    def labelled(comparison: Comparison) -> dict[str, Check]:
-        return label_checks(policy.claim, comparison, policy, dossiers[comparison.key])
-
-    def result(one: Comparison, probed: Probed) -> Result:
-        return assess(one, policy, dossiers[one.key], probed, attempts[one.metric])
-
-    dossiers = {comparison.key: dossier(comparison) for comparison in comparisons}
-    probed = probe_runs(comparisons, scored, labelled, policy, probing, out)
-    attempts = count_attempts(comparisons, Cache())
-    certificate = Certificate(
-        results=tuple(map(result, comparisons, probed)),
-        agreement=tuple(_agreements(comparisons, policy.claim)),
-        provenance=provenance(comparisons, inputs.runs, policy),
-        notes=(*joined.notes, *_notes(everything), *inputs.notes),
-    )
-    runs = [run.path for run in inputs.runs]
-    save_calibration(out, certificate, runs=runs, scores=joined.scores, labels=joined.labels)
-    return certificate
 
 
 def _terms(policy: Policy | PathLike, claim: Claim | None, probing: Probing) -> Policy:
@@ -177,69 +117,11 @@ def _terms(policy: Policy | PathLike, claim: Claim | None, probing: Probing) -> 
     return terms.model_copy(update={"claim": claim or terms.claim, "veto": (*terms.veto, *unnamed)})
 
 
-def _comparisons(joined: Joined, inputs: Inputs) -> Iterator[Comparison]:
-    scores, labels = (
-        grouped(side, lambda row: row.metric) for side in (joined.scores, joined.labels)
-    )
-    for metric, scale in inputs.scales.items():
-        people = raters(numbered(labels.get(metric, ()), scale))
-        for judge in raters(numbered(scores.get(metric, ()), scale)):
-            yield Comparison(
-                metric=metric,
-                scale=scale,
-                judge=judge,
-                people=people,
-                higher_is_better=metric not in inputs.lower_is_better,
-            )
-
-
-def _applies(comparison: Comparison) -> bool:
-    return any(row.status != "not_applicable" for row in comparison.judge.rows)
-
-
-def _agreements(comparisons: Sequence[Comparison], claim: Claim) -> Iterator[Agreement]:
-    for metric in dict.fromkeys(comparison.metric for comparison in comparisons):
-        own = [comparison for comparison in comparisons if comparison.metric == metric]
-        people, judges = own[0].people, [comparison.judge for comparison in own]
-        clusters = {item_of(row): row.cluster for rater in (*people, *judges) for row in rater.rows}
-        # The claim about these scenarios is the only one that a single scenario allows.
-        made: Claim = claim if len(set(clusters.values())) > 1 else "these_scenarios"
-        nominal = bool(own[0].categories)
-        yield Agreement(
-            metric=metric,
-            claim=made,
-            among_people=agreement(pooled(people), clusters, made, of="labels", nominal=nominal),
-            among_judges=agreement(pooled(judges), clusters, made, of="judges", nominal=nominal),
-            people=tuple(sorted(person.name for person in people)),
-            judges=tuple(sorted(judge.name for judge in judges)),
-        )
-
-
-def _notes(comparisons: Sequence[Comparison]) -> list[str]:
-    """Each remark once, with the metrics that it holds for."""
-    metrics: dict[str, list[str]] = {}
-    for comparison in comparisons:
-        for remark in _remarks(comparison):
-            metrics.setdefault(remark, []).append(comparison.metric)
-    return [f"{remark} ({', '.join(names)})." for remark, names in metrics.items()]
-
-
-def _remarks(comparison: Comparison) -> Iterator[str]:
-    judge = comparison.judge.name
-    if not _applies(comparison):
-        yield f"{judge} gets no verdict where it marks every trajectory not_applicable"
-        return
-    if comparison.categories:
-        yield "For categories, kappa is Cohen's, with individual labels, and alpha is nominal"
-    labelled = len(comparison.labels)
-    if missing := labelled - len(comparison.items):
-        yield f"{judge} has no score for {missing} of {labelled} labelled trajectories"
-    if any(len(calls) > 1 for calls in comparison.judge.calls.values()):
-        yield f"{judge} has repeats, and is measured against the labels on its first call alone"
-    if comparison.copies:
-        yield (
-            f"Every label by {listing(comparison.copies)} equals the score of {judge}: "
-            "check that neither was copied from the other"
-        )
-    elif any(person.name == judge for person in comparison.people):
-        yield f"{judge} names both a judge and a rater of the labels: check that they are not one"
+def _check_for_pairs(options: TableOptions, probing: Probing, **idle: object) -> None:
+    if options.flags:
+        raise InputError(f"These are pairs, so leave out {listing(options.flags)}.")
+    if probing.probes:
+        raise InputError("Probes need a run of `score`, and these are pairs. Leave them out.")
+    for name, given in idle.items():
+        if given is not None:
+            warn(f"--{name} has no effect on pairs: a choice has no scale. Leave it out.")

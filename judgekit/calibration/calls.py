@@ -68,6 +68,11 @@ def call_status(call: Iterable[Rating | Mark]) -> Status:
     return "failed" if "failed" in statuses else "ok" if "ok" in statuses else "not_applicable"
 
 
+def counted_call(calls: Sequence[list[Row]]) -> list[Row]:
+    """Of one trajectory's repeats, the first that gave a score, or else the very first."""
+    return next((call for call in calls if call_status(call) == "ok"), calls[0])
+
+
 def scores_by_item(rows: Iterable[Rating | Mark]) -> dict[Item, list[float]]:
     """The score of each of one rater's calls that gave one."""
     found: dict[Item, list[float]] = defaultdict(list)

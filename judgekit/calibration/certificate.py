@@ -183,6 +183,7 @@ class Certificate(Printable, Versioned):
         ]
 
     def show(self) -> None:
+        # Imported late, as the wording is written in terms of this module's classes.
         from judgekit.calibration.prose.printing import print_certificate
 
         print_certificate(self)

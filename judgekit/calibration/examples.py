@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from judgekit.calibration.calls import Item, call_status, item_of, split_calls
+from judgekit.calibration.calls import Item, counted_call, item_of, split_calls
 from judgekit.calibration.comparison import Comparison
 from judgekit.calibration.verdict import Check, Example, Side
 from judgekit.ratings.row import Rating
@@ -59,7 +59,7 @@ def _example(name: str, item: Item, comparison: Comparison) -> Example:
         left=Side(
             title="judge",
             score=comparison.judge.calls[item][0],
-            reasoning=reasoning_of(next(call for call in calls if call_status(call) == "ok")),
+            reasoning=reasoning_of(counted_call(calls)),
         ),
         right=Side(
             title="labels",

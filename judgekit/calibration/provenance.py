@@ -1,6 +1,7 @@
 """What a certificate rests on: one fingerprint per judge, the labels, and earlier attempts."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
 
 from judgekit.calibration.certificate import Provenance
 from judgekit.calibration.comparison import Comparison
@@ -17,12 +18,14 @@ def fingerprints(
     scores: Iterable[Rating], runs: Sequence[Run]
 ) -> dict[tuple[str, str], Fingerprint]:
     """By judge and metric, where a run holds it. Two judges under one name are refused."""
-    known: dict[tuple[str, str], Fingerprint] = {}
+    refuse_mixed_judges(scores, runs)
+    return dict(_in_runs(runs))
+
+
+def refuse_mixed_judges(scores: Iterable[Rating], runs: Sequence[Run]) -> None:
     digests: dict[tuple[str, str], set[str]] = {}
-    for run in runs:
-        for key in ((judge, metric.name) for judge in run.judges for metric in run.rubric.metrics):
-            known[key] = run.fingerprint(*key)
-            digests.setdefault(key, set()).add(known[key].digest)
+    for key, fingerprint in _in_runs(runs):
+        digests.setdefault(key, set()).add(fingerprint.digest)
     for row in scores:
         if row.status == "ok" and row.variant is None:
             digests.setdefault((row.rater, row.metric), set()).add(row.fingerprint or "none")
@@ -33,7 +36,12 @@ def fingerprints(
                 f"fingerprints are {listing(sorted(found))}. A certificate holds for one. "
                 "Calibrate them apart, or give them different names."
             )
-    return known
+
+
+def _in_runs(runs: Sequence[Run]) -> Iterator[tuple[tuple[str, str], Fingerprint]]:
+    for run in runs:
+        for key in product(run.judges, (metric.name for metric in run.rubric.metrics)):
+            yield key, run.fingerprint(*key)
 
 
 def provenance(

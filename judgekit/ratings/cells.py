@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from judgekit.errors import warn
 from judgekit.files import validate
 from judgekit.files.tables.footers import without_footer
 from judgekit.files.tables.numbers import AmbiguousNumberError, Notation
@@ -15,7 +16,8 @@ from judgekit.ratings.spellings import WORDS, spelled, without_anchor
 from judgekit.rubric import Categories
 
 _NAMED = ("scenario", "system", "agent", "variant")
-_VERBATIM = ("reasoning", "error", "fingerprint", "content_hash")
+VERBATIM = ("reasoning", "error", "fingerprint", "content_hash")
+_NO_ERROR = ("false", "no", "0")
 
 
 class FieldReader:
@@ -25,9 +27,25 @@ class FieldReader:
         self._table, self._fields = table, fields
         self._notation = Notation.of(cell for column in numeric for cell in table.column(column))
         self._repeats = _number_repeats(table, fields.get("repeat"))
+        self._errors: dict[int, str] = {}
         for name in ("trajectory", "pair", "trajectory_a", "trajectory_b"):
             if name in fields:
                 table.warn_of_rounded_ids(fields[name])
+
+    def _note_error(self, row: Row) -> None:
+        """For a row whose answer is kept. Some tools fill in a default where a call failed."""
+        text = self._text(row, "error")
+        if not (self._text(row, "status") or is_missing(text) or text.casefold() in _NO_ERROR):
+            self._errors[row.line] = text
+
+    def _warn_of_errors(self) -> None:
+        if self._errors:
+            line, text = next(iter(self._errors.items()))
+            warn(
+                f"{self._table.place}: {len(self._errors)} rows hold both an answer and an error, "
+                f"such as {text!r:.60} on line {line}, and their answers count. Add a 'status' "
+                "column that says failed where the call failed, and ok where it did not."
+            )
 
     def _repeat(self, row: Row) -> int:
         return self._repeats.get(self._text(row, "repeat"), 0)
@@ -91,6 +109,7 @@ class RowReader(FieldReader):
                     name = self._table.header[column] if self._raters_are_columns else rater
                     data = {"rater": name} | fields
                     yield row, validate(Rating, data, file=self._table.place, line=row.line)
+        self._warn_of_errors()
 
     def _rating(self, row: Row, column: int, metric: str | None) -> dict[str, Any] | None:
         if (named := metric or self._text(row, "metric")) and self._names.skips(named):
@@ -111,6 +130,7 @@ class RowReader(FieldReader):
         score = None if categories else self._number(row, column)
         problem = None if label else score_problem(text, score, metric, self._names)
         if problem is None:
+            self._note_error(row)
             return fields | {"score": score, "label": label, "error": None}
         if self._role == "human":
             fix = "Correct it, or leave it blank."
@@ -133,7 +153,7 @@ class RowReader(FieldReader):
         return {
             **{name: self._required(row, name) for name in required},
             **{name: self._optional(row, name) for name in _NAMED},
-            **{name: self._text(row, name) or None for name in _VERBATIM},
+            **{name: self._text(row, name) or None for name in VERBATIM},
             "repeat": self._repeat(row),
             "length": self._length(row, "length"),
             "source": self._word(row, "source"),

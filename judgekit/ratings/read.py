@@ -7,18 +7,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from judgekit.errors import InputError, JudgekitWarning, warn
-from judgekit.files import PathLike, validate
+from judgekit.files import PathLike
 from judgekit.files.newer import refuse_newer
 from judgekit.files.tables.table import Row, Table, warn_of_lookalikes
 from judgekit.ratings.averages import without_averages
-from judgekit.ratings.cells import RowReader, score_problem
+from judgekit.ratings.cells import RowReader
 from judgekit.ratings.columns import FIELDS, Role, is_header
 from judgekit.ratings.frames import InMemory, tables_in
 from judgekit.ratings.layout import MetricNames, Scales, find_layout
 from judgekit.ratings.mapping import NONE, SHEET, UNMAPPED, ColumnMap
+from judgekit.ratings.own import is_own_table, own_ratings
 from judgekit.ratings.row import Rating, RatingKey
 from judgekit.ratings.sheet import Sheet
-from judgekit.rubric import Categories
 
 
 @dataclass(frozen=True)
@@ -28,17 +28,6 @@ class _Found:
     line: int
 
 
-def read_ratings(
-    path: PathLike, *, role: Role, scales: Scales = None, metrics: Collection[str] | None = None
-) -> list[Rating]:
-    """The ratings in one long or wide table.
-
-    `scales` gives each metric's scale, or one for all; None checks no range. `metrics`, or else
-    the names in `scales`, say which columns of a wide table are metrics.
-    """
-    return read_tables([path], role=role, scales=scales, metrics=metrics)
-
-
 def read_tables(
     paths: Iterable[PathLike],
     *,
@@ -46,7 +35,11 @@ def read_tables(
     scales: Scales = None,
     metrics: Collection[str] | None = None,
 ) -> list[Rating]:
-    """The ratings in several files."""
+    """The ratings in long or wide tables.
+
+    `scales` gives each metric's scale, or one for all; None checks no range. `metrics`, or else
+    the names in `scales`, say which columns of a wide table are metrics.
+    """
     return RatingsFiles(paths, role=role).read(scales=scales, metrics=metrics)
 
 
@@ -65,7 +58,7 @@ class RatingsFiles:
             (file, rater, self._load(file))
             for file, rater in zip(files, file_raters(files), strict=True)
         ]
-        columns.check([t for _, _, tables in self._files for t in tables if not _is_own_table(t)])
+        columns.check([t for _, _, tables in self._files for t in tables if not is_own_table(t)])
         self.notes: list[str] = []
         """How `read` took each table that judgekit did not write."""
 
@@ -74,12 +67,12 @@ class RatingsFiles:
         names = MetricNames(None, expected)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", JudgekitWarning)  # `read` says what is left out.
-            foreign = (tables for _, _, tables in self._files if not _is_own_table(tables[0]))
+            foreign = (tables for _, _, tables in self._files if not is_own_table(tables[0]))
             return [sheet for tables in foreign for sheet in self._rated_sheets(tables, names)]
 
     def metrics(self, expected: Collection[str] | None = None) -> list[str]:
         """The metrics that the headers and metric columns name, without reading any score."""
-        own = (row for _, _, (t, *_) in self._files if _is_own_table(t) for row in t.rows)
+        own = (row for _, _, (t, *_) in self._files if is_own_table(t) for row in t.rows)
         found = [str(row.record["metric"]).strip() for row in own]
         found += [metric for sheet in self.sheets(expected) for metric in _named_metrics(sheet)]
         return list(dict.fromkeys(map(MetricNames(None, expected).spell, dict.fromkeys(found))))
@@ -112,8 +105,8 @@ class RatingsFiles:
     def _read_file(
         self, file: PathLike, rater: str, tables: Sequence[Table], names: MetricNames
     ) -> list[_Found]:
-        if _is_own_table(tables[0]):
-            return list(_own_rows(tables[0], self._role, names))
+        if is_own_table(tables[0]):
+            return _placed(tables[0], own_ratings(tables[0], self._role, names))
         sheets = self._rated_sheets(tables, names)
         found = [each for sheet in sheets for each in self._read_sheet(sheet, rater, names)]
         if not found:
@@ -123,8 +116,7 @@ class RatingsFiles:
     def _read_sheet(self, sheet: Sheet, rater: str, names: MetricNames) -> list[_Found]:
         table, fields = sheet.table, sheet.layout.fields
         sheet.refuse_pooled_rows()
-        rows = RowReader(table, sheet.layout, self._role, names).ratings(rater)
-        found = [_Found(rating, table.place, row.line) for row, rating in rows]
+        found = _placed(table, RowReader(table, sheet.layout, self._role, names).ratings(rater))
         if found and all(each.rating.variant for each in found) and self._columns.flag:
             raise table.error(
                 "a variant marks an edited trajectory, which is left out, and every row has one. "
@@ -157,6 +149,10 @@ class RatingsFiles:
         return rated
 
 
+def _placed(table: Table, rows: Iterable[tuple[Row, Rating]]) -> list[_Found]:
+    return [_Found(rating, table.place, row.line) for row, rating in rows]
+
+
 def _with_source(label: Rating) -> Rating:
     """Only a judge has a fingerprint, so such a row is not a person's for being among labels."""
     source = label.source or ("model" if label.fingerprint else "human")
@@ -186,41 +182,6 @@ def _named_metrics(sheet: Sheet) -> Iterator[str]:
     if (column := sheet.layout.fields.get("metric")) is not None:
         rows = {row.cells[column]: row for row in sheet.table.rows if row.cells[column]}
         yield from (sheet.table.identifier(row, column) for row in rows.values())
-
-
-def _is_own_table(table: Table) -> bool:
-    return bool(table.rows) and all(map(_is_own_row, table.rows))
-
-
-def _is_own_row(row: Row) -> bool:
-    fields = row.record.keys()
-    marked = "format_version" in fields or (
-        fields <= Rating.model_fields.keys() and not fields.isdisjoint({"evidence", "distribution"})
-    )
-    return marked and fields >= {"trajectory", "metric", "rater"}
-
-
-def _own_rows(table: Table, role: Role, names: MetricNames) -> Iterator[_Found]:
-    for row in table.rows:
-        rating = validate(Rating, row.record, file=table.place, line=row.line)
-        if names.skips(rating.metric):
-            continue
-        rating = rating.model_copy(update={"metric": names.spell(rating.metric)})
-        if problem := _answer_problem(rating, names):
-            if role == "human":
-                raise table.error(f"score: {problem}. Correct it, or remove the line.", row)
-            failure = {"status": "failed", "score": None, "label": None, "error": problem}
-            rating = rating.model_copy(update=failure)
-        yield _Found(rating, table.place, row.line)
-
-
-def _answer_problem(rating: Rating, names: MetricNames) -> str | None:
-    if rating.score is not None:
-        return score_problem(f"{rating.score:g}", rating.score, rating.metric, names)
-    scale = names.scale(rating.metric)
-    if rating.label and isinstance(scale, Categories) and rating.label not in scale.labels:
-        return score_problem(rating.label, None, rating.metric, names)
-    return None
 
 
 def _as_repeats(found: Sequence[_Found]) -> list[_Found]:

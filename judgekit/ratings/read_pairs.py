@@ -8,7 +8,7 @@ from judgekit.errors import InputError, listing, warn
 from judgekit.files import PathLike, validate
 from judgekit.files.newer import refuse_newer
 from judgekit.files.tables.table import Row, Table, is_missing, plain_name
-from judgekit.ratings.cells import FieldReader
+from judgekit.ratings.cells import VERBATIM, FieldReader
 from judgekit.ratings.columns import Role, find_pair_fields, is_header, is_pair_header
 from judgekit.ratings.frames import tables_in
 from judgekit.ratings.layout import MetricNames
@@ -17,7 +17,6 @@ from judgekit.ratings.read import file_raters
 
 _UNNAMED_METRIC = "preference"
 _NAMED = ("scenario", "system_a", "system_b", "trajectory_a", "trajectory_b")
-_VERBATIM = ("reasoning", "error", "fingerprint", "content_hash")
 _LENGTHS = ("length_a", "length_b")
 
 
@@ -101,6 +100,7 @@ class _PairReader(FieldReader):
                 error = data["error"] or f"the table marks this as {status}"
                 data |= {"status": status, "error": error}
             yield row, validate(Preference, data, file=self._table.place, line=row.line)
+        self._warn_of_errors()
 
     def _context(self, row: Row, rater: str) -> dict[str, Any]:
         source = self._word(row, "source")
@@ -108,7 +108,7 @@ class _PairReader(FieldReader):
             source = source or ("model" if self._text(row, "fingerprint") else "human")
         return {
             **{name: self._optional(row, name) for name in _NAMED},
-            **{name: self._text(row, name) or None for name in _VERBATIM},
+            **{name: self._text(row, name) or None for name in VERBATIM},
             **{name: self._length(row, name) for name in _LENGTHS},
             "pair": self._required(row, "pair"),
             "metric": self._metric(row),
@@ -130,6 +130,7 @@ class _PairReader(FieldReader):
     def _answer(self, row: Row, data: Mapping[str, Any]) -> dict[str, Any]:
         text, letters = self._text(row, "winner"), self._letters(data)
         if (winner := plain_name(text)) in (*letters, TIE):
+            self._note_error(row)
             return {"winner": winner, "error": None}
         problem = f"{text!r:.60} is not {listing(letters)} or tie"
         if self._role == "human":

@@ -1,19 +1,13 @@
 """One table with its layout: how it was read, and what its unread columns suggest."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from judgekit.errors import InputError, listing
-from judgekit.files.tables.numbers import is_number
 from judgekit.files.tables.table import Table, is_missing, plain_name
-from judgekit.ratings.columns import is_header
 from judgekit.ratings.layout import Layout
 from judgekit.ratings.mapping import ColumnMap
 from judgekit.ratings.row import Rating, RatingKey
-
-_MANY_IDS = 10
-_LONG_NUMBER = 7
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,70 +78,3 @@ class Sheet:
             f"{self.columns.advice(free[0], self.table.header[column])}{others}.",
             column=column,
         )
-
-    def counts_rows(self) -> bool:
-        """Whether the ids merely number the rows, and the user has not vouched for them."""
-        ids = self.table.column(self.ids)
-        if "trajectory" in self.columns.given or not all(
-            i.isdecimal() and len(i) < 10 for i in ids
-        ):
-            return False
-        numbers = set(map(int, ids))
-        # A form's export has gaps where answers were deleted.
-        return len(numbers) == len(ids) and max(numbers) <= 2 * len(ids)
-
-    def id_columns(self) -> Iterator[int]:
-        """Those that could name what was rated, by their name or by not holding scores."""
-        for column, name in enumerate(self.table.header):
-            values = set(self.table.column(column))
-            named = column == self.ids or is_header([name])
-            scores = any(is_number(v) and not (v.isdecimal() and v[_LONG_NUMBER:]) for v in values)
-            many = len(values) >= _MANY_IDS or 2 * len(values) > len(self.table.rows) > 2
-            if many and (named or not scores):
-                yield column
-
-
-def refuse_wrong_ids(judged: Sheet, labelled: Sheet) -> None:
-    """Stops where two other columns match, and the ids that were chosen contradict them."""
-    shared = set(judged.table.column(judged.ids)) & set(labelled.table.column(labelled.ids))
-    if shared and not (judged.counts_rows() or labelled.counts_rows()):
-        return
-    theirs = list(labelled.id_columns())
-    for left in judged.id_columns():
-        for right in theirs:
-            chosen = (left, right) == (judged.ids, labelled.ids)
-            if not chosen and _matches_better(judged, left, labelled, right):
-                raise _wrong_ids([(judged, left), (labelled, right)], counted=bool(shared))
-
-
-def _matches_better(judged: Sheet, left: int, labelled: Sheet, right: int) -> bool:
-    ours, theirs = set(judged.table.column(left)), set(labelled.table.column(right))
-    if 2 * len((ours & theirs) - {""}) <= min(len(ours), len(theirs)):
-        return False
-    if any(
-        c == sheet.ids and sheet.counts_rows() for sheet, c in ((judged, left), (labelled, right))
-    ):
-        return False  # Any small numbers match a counter.
-    by_id = defaultdict(set)
-    for row in judged.table.rows:
-        by_id[row.cells[judged.ids]].add(row.cells[left])
-    agree = [
-        row.cells[right] in by_id[row.cells[labelled.ids]]
-        for row in labelled.table.rows
-        if row.cells[right] in ours
-    ]
-    return 2 * sum(agree) <= len(agree)
-
-
-def _wrong_ids(sides: list[tuple[Sheet, int]], *, counted: bool) -> InputError:
-    chosen = " and ".join(f"{s.table.label(s.ids)} in {s.table.place}" for s, _ in sides)
-    better = " and ".join(sheet.table.label(column) for sheet, column in sides)
-    fixes = " and ".join(
-        sheet.columns.advice("trajectory", sheet.table.header[column])
-        for sheet, column in sides
-        if column != sheet.ids
-    )
-    cause = "pairs rows by their number" if counted else "matches no row"
-    return InputError(
-        f"A join on {chosen} {cause}, while {better} match. To join on those, {fixes}."
-    )

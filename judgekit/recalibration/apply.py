@@ -10,8 +10,8 @@ import numpy as np
 from judgekit.calibration.calls import grouped, item_of
 from judgekit.calibration.inputs.fitted import fitted_marks, keep_newer_sidecar, save_sidecar
 from judgekit.calibration.inputs.join import join
-from judgekit.calibration.inputs.options import Reading
-from judgekit.calibration.provenance import fingerprints
+from judgekit.calibration.inputs.options import TableOptions
+from judgekit.calibration.provenance import refuse_mixed_judges
 from judgekit.errors import InputError, listing, suggest
 from judgekit.files import Name, PathLike, Versioned, write_json_lines
 from judgekit.files.newer import keep_newer
@@ -74,7 +74,7 @@ def apply_recalibration(
         recalibration = load_recalibration(recalibration)
     _check_rater(rater, recalibration.maps)
     inputs = [each for fitted in recalibration.maps for each in fitted.inputs]
-    rows = _read(paths, inputs, Reading.of(columns=columns).columns)
+    rows = _read(paths, inputs, TableOptions.of(columns=columns).columns)
     answers = answers_in(rows)
     trajectories = [_trajectory(own) for own in grouped(rows, item_of).values()]
     result = Recalibrated(ratings=[], ranges=[])
@@ -122,7 +122,7 @@ def _read(paths: Sequence[PathLike], inputs: Sequence[Input], columns: ColumnMap
             f"{listing(f'{judge} on {metric}' for judge, metric in found) or 'nobody'}. Give the "
             "missing scores too, or name a table's judge in a 'rater' column."
         )
-    fingerprints(rows, runs)  # Refuses two judges under one name.
+    refuse_mixed_judges(rows, runs)
     digests = digests_in(rows)
     for each in inputs:
         if (digest := digests.get(each.key, each.fingerprint)) != each.fingerprint:

@@ -7,9 +7,10 @@ from typing import Literal, get_args
 
 from judgekit.calibration.inputs.fitted import label_marks, without_fitted
 from judgekit.calibration.inputs.join import join
-from judgekit.calibration.inputs.options import Reading
+from judgekit.calibration.inputs.labels import gather_labels
+from judgekit.calibration.inputs.options import TableOptions
 from judgekit.calibration.inputs.read import Inputs, read_inputs
-from judgekit.calibration.provenance import fingerprints
+from judgekit.calibration.provenance import refuse_mixed_judges
 from judgekit.errors import InputError, listing, suggest
 from judgekit.files import PathLike, write_json
 from judgekit.files.newer import keep_newer
@@ -59,22 +60,21 @@ def fit_recalibration(
         raise InputError(f"There is no method {method!r}. {suggest(method, get_args(Method))}")
     if not 0 < level < 1:
         raise InputError(f"The level must lie between 0 and 1, as 0.9 does, and is {level}.")
-    tables, label_tables = (
-        as_tables(scores, "judge"),
-        None if human is None else as_tables(human, "human"),
-    )
+    tables = as_tables(scores, "judge")
+    label_tables = None if human is None else as_tables(human, "human")
     check_out(Path(out), suffix=".json", inputs=[*tables, *(label_tables or ())])
     keep_newer(out, Recalibration)
     terms = None if rubric is None else load_rubric(rubric)
     common = None if scale is None else as_scale(scale)
-    reading = Reading.of(metrics, judge_scale, columns, human_columns)
-    read = _on_scales(
-        read_inputs(tables, label_tables, rubric=terms, scale=common, reading=reading)
+    options = TableOptions.of(metrics, judge_scale, columns, human_columns)
+    given = gather_labels(tables, label_tables)
+    read = _without_categories(
+        read_inputs(tables, given, rubric=terms, scale=common, options=options)
     )
-    fingerprints(read.scores, read.runs)  # Refuses two judges under one name.
+    refuse_mixed_judges(read.scores, read.runs)
     joined = without_fitted(join(read.scores, read.labels), read.fitted_on)
     answers = answers_in(joined.scores)
-    inputs = list(_inputs(read, terms, common, reading.judge_scale))
+    inputs = list(_inputs(read, terms, common, options.judge_scale))
 
     maps: list[Map] = []
     notes = list(joined.notes)
@@ -97,7 +97,7 @@ def fit_recalibration(
     return recalibration
 
 
-def _on_scales(read: Inputs) -> Inputs:
+def _without_categories(read: Inputs) -> Inputs:
     scales = {name: scale for name, scale in read.scales.items() if name not in read.categorical}
     leave_out(sorted(read.categorical), "Recalibration", others=bool(scales))
     scores, labels = (

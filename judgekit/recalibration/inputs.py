@@ -7,7 +7,14 @@ from typing import Self
 
 from pydantic import Field, field_validator
 
-from judgekit.calibration.calls import Item, call_status, grouped, item_of, split_calls
+from judgekit.calibration.calls import (
+    Item,
+    call_status,
+    counted_call,
+    grouped,
+    item_of,
+    split_calls,
+)
 from judgekit.files import Name, StrictModel
 from judgekit.ratings.row import Rating, Status
 from judgekit.ratings.scales import Ends
@@ -25,8 +32,7 @@ class Answer:
 
     @classmethod
     def of(cls, rows: Iterable[Rating]) -> Self:
-        calls = split_calls(rows)
-        call = next((call for call in calls if call_status(call) == "ok"), calls[0])
+        call = counted_call(split_calls(rows))
         status = call_status(call)
         deciding = [row for row in call if row.status == status]
         if status != "ok":

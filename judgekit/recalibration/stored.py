@@ -17,7 +17,7 @@ from judgekit.files import (
 from judgekit.recalibration.heldout import HeldOut, Predictor
 from judgekit.recalibration.inputs import Input
 from judgekit.rubric import Scale
-from judgekit.terminal import Printable
+from judgekit.terminal import Printable, print_list, print_table, say
 
 
 class Map(StrictModel):
@@ -58,9 +58,26 @@ class Recalibration(Printable, Versioned):
         return self.model_dump(mode="json")
 
     def show(self) -> None:
-        from judgekit.recalibration.printing import print_recalibration
-
-        print_recalibration(self)
+        say("RMSE against single labels of held-out scenarios, with 95% intervals:")
+        offsets = any(fitted.predictor.offsets for fitted in self.maps)
+        headings = ["Metric", "Map", "Labels", "Before", "After", "Always the mean"]
+        headings += [f"{100 * self.level:g}% range", "Knowing the rater"]
+        rows = [
+            [
+                fitted.metric,
+                fitted.name,
+                str(fitted.held_out.labels),
+                str(fitted.held_out.before.rmse),
+                str(fitted.held_out.after.rmse),
+                str(fitted.held_out.always_mean),
+                "the scale" if fitted.radius is None else f"±{fitted.radius:.2f}",
+                str(fitted.held_out.knowing_rater.rmse),
+            ]
+            for fitted in self.maps
+        ]
+        shown = slice(None if offsets else -1)
+        print_table(headings[shown], (row[shown] for row in rows))
+        print_list("Notes", self.notes)
 
 
 def load_recalibration(path: PathLike) -> Recalibration:

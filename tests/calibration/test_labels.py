@@ -6,12 +6,11 @@ from judgekit.calibration.calibrate import calibrate
 from judgekit.calibration.inputs.fitted import label_marks, sidecar_of
 from judgekit.errors import InputError
 from judgekit.files import write_json, write_json_lines
-from judgekit.ratings.read import read_ratings
 from judgekit.ratings.row import Rating
 from judgekit.runs.compare import compare
 from judgekit.runs.score import score
 from tests.support.pairs import ChoosingJudge, side
-from tests.support.ratings import World, write_csv
+from tests.support.ratings import World, read_ratings, write_csv
 from tests.support.scripted import FunctionJudge, rubric, said
 
 SCORES = [1 + n % 5 for n in range(40)]

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from judgekit import load_trajectories
 from judgekit.errors import InputError, JudgekitWarning
-from judgekit.ratings.read import read_ratings
 from judgekit.trajectory.view import View
 from tests.support.formats import FORMATS, survives_mutation, write
+from tests.support.ratings import read_ratings
 
 FIXTURES = FORMATS / "transcript"
 TALK = "Ana: Hello.\nBo: Hi.\nAna: Bye."

@@ -6,9 +6,10 @@ from hypothesis import strategies as st
 
 from judgekit.errors import InputError, JudgekitError, JudgekitWarning
 from judgekit.files import write_json_lines
-from judgekit.ratings.read import read_ratings, read_tables
+from judgekit.ratings.read import read_tables
 from judgekit.ratings.row import Evidence, Rating
 from judgekit.rubric import Scale
+from tests.support.ratings import read_ratings
 from tests.support.workbooks import save_workbook
 
 FIXTURES = Path(__file__).parents[2] / "fixtures" / "ratings"
@@ -73,6 +74,13 @@ def test_a_judges_bad_cells_are_counted_failures(read):
         ("failed", "'good' is not a number"),
         ("failed", "9 is off the scale 1 to 5"),
     ]
+
+
+def test_a_score_beside_an_error_is_not_read_in_silence(read):
+    with pytest.warns(JudgekitWarning, match="2 rows hold both .* 'timeout' on line 3"):
+        ratings = read("id,tone,error\na,4,\nb,1,timeout\nc,1,429\nd,3,False\n", "judge")
+    assert [rating.score for rating in ratings] == [4, 1, 1, 3]
+    assert read("id,tone,error,status\na,4,retried once,ok\n", "judge")[0].score == 4
 
 
 def test_a_failure_keeps_no_score(read):

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from judgekit.errors import InputError
+from judgekit.errors import InputError, JudgekitWarning
 from judgekit.ratings.preference import Preference
 from judgekit.ratings.read_pairs import holds_pairs, read_preferences
 from tests.support.workbooks import save_workbook
@@ -66,3 +66,8 @@ def test_an_unreadable_winner_fails_a_judge_and_stops_a_person(tmp_path, winner)
 def test_bad_tables_name_the_place(tmp_path, text, words):
     with pytest.raises(InputError, match=words):
         read(tmp_path, text)
+
+
+def test_a_winner_beside_an_error_is_not_read_in_silence(tmp_path):
+    with pytest.warns(JudgekitWarning, match="'timeout' on line 3"):
+        read(tmp_path, "pair,winner,error\n1,a,\n2,tie,timeout\n")

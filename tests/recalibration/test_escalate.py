@@ -6,13 +6,13 @@ from judgekit import score
 from judgekit.errors import BudgetError, InputError, JudgekitWarning
 from judgekit.files import write_json_lines
 from judgekit.judges import Judgment
-from judgekit.ratings.read import read_ratings
 from judgekit.ratings.row import Rating
 from judgekit.recalibration.escalation.confidence import cases
 from judgekit.recalibration.escalation.escalate import escalate
 from judgekit.runs.forecast import dry_run
 from tests.support.billing import PRICE
 from tests.support.llm_server import LLMServer, verdict, with_logprobs
+from tests.support.ratings import read_ratings
 from tests.support.scripted import FunctionJudge, rubric, trajectory
 
 KINDS = ("easy", "easy", "hard", "hard", "hopeless")
@@ -66,6 +66,16 @@ def queue(out):
     return [
         json.loads(line)["trajectory"] for line in (out / "queue.jsonl").read_text().splitlines()
     ]
+
+
+def test_labels_of_an_unknown_metric_are_not_left_out_in_silence(run, out, tmp_path):
+    rows = (
+        {"trajectory": f"t{n}", "metric": "quality" if n < 90 else "qualty", "score": 4}
+        for n in range(100)
+    )
+    write_json_lines(tmp_path / "bo.jsonl", rows)
+    with pytest.warns(JudgekitWarning, match="10 labels are left out, .* no metric qualty"):
+        assert counts(escalate(run, out=out, human=tmp_path / "bo.jsonl"))["people"] == 90
 
 
 def test_two_stages_and_then_people(run, out):

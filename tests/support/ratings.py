@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from judgekit.ratings.read import read_tables
 from judgekit.stats.agreement import Sample
 from judgekit.stats.arrays import ItemRatings
 from judgekit.stats.jackknife import Units
@@ -65,6 +66,10 @@ class World:
 
     def labels(self, count=3, **fields):
         return [row for n in range(count) for row in self.rows(f"p{n}", self.rate(), **fields)]
+
+
+def read_ratings(path, **options):
+    return read_tables([path], **options)
 
 
 def write_csv(path, rows):

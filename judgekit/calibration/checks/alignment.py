@@ -54,9 +54,9 @@ def check_alignment(
     return Finding(outcome, summary, advice, needed).check(estimates, counts)
 
 
-def least_agreement(people: Estimate, thresholds: Thresholds) -> float:
-    """What the judge's r must reach, given the labels' alpha."""
-    alpha = thresholds.assumed_alpha if people.value is None else people.value
+def least_agreement(people: float | None, thresholds: Thresholds) -> float:
+    """What the judge's r must reach, given the labels' alpha if that is known."""
+    alpha = thresholds.assumed_alpha if people is None else people
     return max(thresholds.observed_share * alpha, thresholds.min_correlation)
 
 
@@ -122,7 +122,8 @@ def _finding(
         "There are too few labels for a pass" if size.lacks else _doubt(estimates, thresholds, name)
     )
     if not doubt:
-        bar = f"A pass takes {name} of at least {least_agreement(people, thresholds):.2f}."
+        least = least_agreement(people.value, thresholds)
+        bar = f"A pass takes {name} of at least {least:.2f}."
         return Finding("pass", f"The judge agrees with the labels well enough: {measured}. {bar}")
     if not may_fail:
         return size.unsettled(f"{doubt}: {measured}.", [])

@@ -22,10 +22,8 @@ class Labels:
     choices: list[Preference]
 
 
-def gather_labels(scores: Sequence[PathLike], human: Labels | Sequence[PathLike] | None) -> Labels:
+def gather_labels(scores: Sequence[PathLike], human: Sequence[PathLike] | None) -> Labels:
     """Without `human`, the runs' own. In it, `RUN/labels` stands for that run's."""
-    if isinstance(human, Labels):
-        return human
     _check_paths(scores, human)
     scored = _runs(path for path in scores if is_run(path))
     folders = [Path(path) for path in human or () if _is_label_folder(Path(path))]

@@ -1,21 +1,16 @@
-"""What the user says about a calibration's tables, and the notes on how they were read."""
+"""What the user says about a calibration's tables."""
 
-import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Self
 
-from judgekit.errors import JudgekitWarning
-from judgekit.files import PathLike
 from judgekit.files.tables.columns import Columns, parse_columns
 from judgekit.ratings.mapping import UNMAPPED, ColumnMap
 from judgekit.ratings.scales import Ends, StatedScale, as_ends
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reading:
+class TableOptions:
     metrics: tuple[str, ...] = ()
     """The only ones to read. Without any, all."""
     judge_scale: Ends | None = None
@@ -49,30 +44,8 @@ class Reading:
         return [flag for flag, value in given.items() if value]
 
 
-AS_NAMED = Reading()
+AS_NAMED = TableOptions()
 
 
 def _column_map(columns: Columns | None, flag: str) -> ColumnMap:
     return ColumnMap(parse_columns(columns, flag=flag, example="trajectory=Chat,rater=Name"), flag)
-
-
-@contextmanager
-def noting_warnings() -> Iterator[list[str]]:
-    """Warnings go on to the user, and are kept too: a certificate outlives the terminal."""
-    notes: list[str] = []
-    try:
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", JudgekitWarning)
-            yield notes
-    finally:
-        notes += [str(each.message) for each in caught if each.category is JudgekitWarning]
-        for each in caught:
-            warnings.warn(each.message, stacklevel=3)
-
-
-def without_folders(note: str, paths: Iterable[PathLike]) -> str:
-    """A certificate is passed on, so it does not tell where its tables lay."""
-    for path in sorted(map(Path, paths), key=lambda path: -len(str(path))):
-        if path.is_absolute():
-            note = note.replace(str(path), path.name)
-    return note

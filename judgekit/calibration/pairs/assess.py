@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from judgekit.calibration.calls import raters
 from judgekit.calibration.certificate import Assessment, ConfusionCell, Result
@@ -72,12 +72,13 @@ def assess_choices(
     lengths = [float(n) for c in labelled if c.lengths is not None for n in c.lengths]
     labels = list(first_answers(choices.labels).values())
     named = tuple(sorted({c.row.scenario for c in labelled if c.row.scenario}))
+    under = partial(_under, choices=choices, policy=policy, recorded=fingerprint is None)
     return Result(
-        **dict(_under(policy.claim, choices, policy)),
+        **dict(under(policy.claim)),
         judge=choices.comparison.judge.name,
         metric=choices.comparison.metric,
         scale=SHARE,
-        these_scenarios=_under("these_scenarios", choices, policy) if narrow else None,
+        these_scenarios=under("these_scenarios") if narrow else None,
         systems=win_rates(choices.judged, choices.contests, labels, thresholds.max_failure_rate),
         counts=counts,
         confusion=tuple(
@@ -97,7 +98,7 @@ def assess_choices(
     )
 
 
-def _under(claim: Claim, choices: Choices, policy: Policy) -> Assessment:
+def _under(claim: Claim, choices: Choices, policy: Policy, *, recorded: bool) -> Assessment:
     comparison, thresholds = choices.comparison, policy.thresholds
     calls = [row for row in choices.judged if row.status != "not_applicable"]
     causes = [row.error or "none is given" for row in calls if row.status == "failed"]
@@ -105,7 +106,10 @@ def _under(claim: Claim, choices: Choices, policy: Policy) -> Assessment:
     found = {
         "labels": check_labels(comparison.sources, policy.sources, own=comparison.own_labels),
         "failures": check_failures(
-            {None: (len(causes), len(calls))}, thresholds.max_failure_rate, causes
+            {None: (len(causes), len(calls))},
+            thresholds.max_failure_rate,
+            causes,
+            recorded=recorded,
         ),
         "alignment": checks.alignment(choices.labelled, claim, thresholds, by_people=by_people),
         "length": checks.length(choices.labelled, claim, thresholds),

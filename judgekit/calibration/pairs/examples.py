@@ -8,19 +8,18 @@ from string import ascii_lowercase
 
 import numpy as np
 
+from judgekit.calibration.examples import MOST_EXAMPLES
 from judgekit.calibration.pairs.contest import Answer, Contest, shares, winner
 from judgekit.calibration.pairs.statistics import longer
 from judgekit.calibration.verdict import Check, Example, Side
 from judgekit.ratings.preference import TIE
 from judgekit.stats.arrays import Floats
 
-_MOST = 3
-
 
 def added(check: Check, worst_first: Iterable[Example]) -> Check:
     if check.outcome == "pass":
         return check
-    return check.model_copy(update={"examples": tuple(islice(worst_first, _MOST))})
+    return check.model_copy(update={"examples": tuple(islice(worst_first, MOST_EXAMPLES))})
 
 
 def disagreements(group: Sequence[Contest]) -> Iterator[Example]:

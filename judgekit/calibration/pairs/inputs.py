@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from judgekit.calibration.inputs.labels import Labels
-from judgekit.calibration.inputs.read import shared_metrics
+from judgekit.calibration.inputs.metrics import metrics_in, shared_metrics
 from judgekit.errors import InputError, listing
 from judgekit.files import PathLike
 from judgekit.ratings.preference import Preference
@@ -40,7 +40,7 @@ def read_pair_inputs(scores: Sequence[PathLike], human: Labels) -> PairInputs:
 
     rows = _completed(judged + labels)
     judged, labels = rows[: len(judged)], rows[len(judged) :]
-    shared_metrics(_metrics(judged), _metrics(labels), None)
+    shared_metrics(metrics_in(judged), metrics_in(labels), None)
     asked = {(row.pair, row.metric) for row in judged}
     matched = [row for row in labels if (row.pair, row.metric) in asked]
     if not matched:
@@ -50,10 +50,6 @@ def read_pair_inputs(scores: Sequence[PathLike], human: Labels) -> PairInputs:
         )
     notes = list(_notes(judged, labels, matched))
     return PairInputs(judged=judged, labels=matched, runs=runs, notes=notes)
-
-
-def _metrics(rows: Sequence[Preference]) -> list[str]:
-    return list(dict.fromkeys(row.metric for row in rows))
 
 
 def _names(rows: Sequence[Preference]) -> str:
@@ -93,7 +89,7 @@ def _completed(rows: Sequence[Preference]) -> list[Preference]:
 def _notes(
     judged: Sequence[Preference], labels: Sequence[Preference], matched: Sequence[Preference]
 ) -> Iterator[str]:
-    if alone := [metric for metric in _metrics(judged) if metric not in _metrics(matched)]:
+    if alone := [metric for metric in metrics_in(judged) if metric not in metrics_in(matched)]:
         yield f"Not calibrated, for lack of labels: {listing(alone)}."
     kept = {row.key for row in matched}
     if unmatched := [row for row in labels if row.key not in kept]:

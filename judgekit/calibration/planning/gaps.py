@@ -1,7 +1,7 @@
 """The scenarios that it takes to tell two systems apart."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 from statistics import fmean, stdev
 
@@ -12,6 +12,7 @@ from judgekit.rubric import with_scales
 from judgekit.runs.folder import Run
 from judgekit.stats.means import FEW_SCENARIOS
 from judgekit.stats.planning import MOST_SCENARIOS, scenarios_for_gap
+from judgekit.terminal import print_table, say
 
 
 class GapPlan(StrictModel):
@@ -67,3 +68,9 @@ def _spreads(judge: Rater) -> Iterator[tuple[float, int, str]]:
         differences = [fmean(a[scenario]) - fmean(b[scenario]) for scenario in a if scenario in b]
         if len(differences) > 1:
             yield stdev(differences), len(differences), f"{first} and {second}"
+
+
+def print_gaps(plans: Sequence[GapPlan]) -> None:
+    say(f"Scenarios for both systems, to find a true gap of {plans[0].gap:g} four times in five:")
+    rows = [(f"{each.scenarios:,}", f"{each.sd:.2f}", each.source) for each in plans]
+    print_table(("Scenarios", "SD of differences", "From"), rows)

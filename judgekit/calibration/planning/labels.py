@@ -2,15 +2,17 @@
 
 from bisect import bisect_left
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 
-from judgekit.calibration.checks.alignment import check_alignment
+from judgekit.calibration.checks.alignment import check_alignment, least_agreement
 from judgekit.calibration.policy import Thresholds
 from judgekit.files import StrictModel
 from judgekit.stats.planning import Population
+from judgekit.terminal import print_table, say
 
 SIMULATIONS = 400
 POOR_SHARE = 1 / 3
@@ -45,7 +47,7 @@ class Simulation:
     @property
     def deserved(self) -> str:
         """The outcome that endless labels would give."""
-        bar = max(self.thresholds.observed_share * self.alpha, self.thresholds.min_correlation)
+        bar = least_agreement(self.alpha, self.thresholds)
         return "pass" if self.share * self.alpha >= bar else "fail"
 
     def rate(self, outcome: str, share: float, **sizes: int) -> float:
@@ -77,3 +79,19 @@ class Simulation:
             enough=reached(size) >= chance,
             poor_judge_passes=self.rate("pass", POOR_SHARE, **sizes(size)),
         )
+
+
+def print_labels(plans: Sequence[LabelPlan]) -> None:
+    headings = ("Raters", "Trajectories", "Scenarios", "Labels", "Minutes each", "Chance")
+    rows = [
+        (
+            *(f"{n:,}" for n in (each.raters, each.trajectories, each.scenarios, each.labels)),
+            f"{each.minutes / each.raters:,.0f}",
+            f"{each.chance:.0%}" + ("" if each.enough else ", not enough"),
+            f"{each.poor_judge_passes:.1%}",
+        )
+        for each in plans
+    ]
+    print_table((*headings, "Poor judge passes"), rows)
+    if not all(each.enough for each in plans):
+        say("Larger samples were not tried. More raters, scenarios or clearer anchors would help.")

@@ -5,9 +5,10 @@ from math import inf
 from typing import Any
 
 from judgekit.calibration.certificate import Certificate, load_certificate
-from judgekit.calibration.planning.gaps import GapPlan, plan_from_pilot, plan_gap
-from judgekit.calibration.planning.labels import LabelPlan, Simulation
+from judgekit.calibration.planning.gaps import GapPlan, plan_from_pilot, plan_gap, print_gaps
+from judgekit.calibration.planning.labels import LabelPlan, Simulation, print_labels
 from judgekit.calibration.policy import DEFAULT_POLICY, Policy, load_policy
+from judgekit.calibration.prose.findings import of_pairs
 from judgekit.errors import InputError, suggest
 from judgekit.files import PathLike, Versioned
 from judgekit.rubric import leave_out
@@ -36,9 +37,10 @@ class Plan(Printable, Versioned):
         return [dict(way) for way in (*self.labels, *self.gaps)]
 
     def show(self) -> None:
-        from judgekit.calibration.planning.printing import print_plan
-
-        print_plan(self)
+        if self.gaps:
+            print_gaps(self.gaps)
+        else:
+            print_labels(self.labels)
 
 
 def plan(
@@ -132,7 +134,7 @@ def _measured_alpha(certificate: Certificate, metric: str | None) -> float:
     found = {each.metric: each.among_people.value for each in certificate.agreement}
     if metric is not None and metric not in found:
         raise InputError(f"The certificate has no metric {metric!r}. {suggest(metric, found)}")
-    if any("first_slot_rate" in result.statistics for result in certificate.results):
+    if any(map(of_pairs, certificate.results)):
         raise InputError("The certificate is of pairs, and the planner simulates ratings only.")
     asked = {name for name in found if metric in (None, name)}
     categorical = asked & {result.metric for result in certificate.results if result.labels}

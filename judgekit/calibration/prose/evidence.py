@@ -97,7 +97,7 @@ def _figures(result: Result, policy: Policy) -> tuple[str, ...]:
         result.judge,
         str(result.counts["items"]),
         _brief(result.statistics.get("kappa" if result.labels else "pearson")),
-        f"{least_agreement(people, policy.thresholds):.2f}",
+        f"{least_agreement(people.value, policy.thresholds):.2f}",
         _brief(people) if alignment.counts.get("rated_twice") else assumed,
         _brief(offset) if offset else "",
         result.verdict.words,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from judgekit.calibration.calls import (
     Item,
     call_status,
+    counted_call,
     grouped,
     item_of,
     scores_by_item,
@@ -57,7 +58,7 @@ def require_confidence(found: dict[Item, Case], fix: str) -> None:
 
 def _case(rows: list[Rating], tolerance: float) -> Case:
     calls = split_calls(rows)
-    call = next((call for call in calls if call_status(call) == "ok"), calls[0])
+    call = counted_call(calls)
     if not (scores := scores_by_item(rows).get(item_of(rows[0]))):
         return Case(rows=call, score=None, confidence=None)
     score, *repeated = scores

@@ -2,9 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, get_args
+from typing import get_args
 
 from judgekit.errors import InputError, listing, warn
 from judgekit.files import PathLike, write_json, write_json_lines
@@ -15,6 +14,7 @@ from judgekit.ratings.row import Rating
 from judgekit.recalibration.escalation import inputs
 from judgekit.recalibration.escalation.confidence import cases, require_confidence
 from judgekit.recalibration.escalation.merge import Cascade, Decider, label_scores
+from judgekit.recalibration.escalation.result import Escalation
 from judgekit.recalibration.escalation.stronger import Stronger
 from judgekit.recalibration.escalation.thresholds import (
     THRESHOLDS_FILE,
@@ -31,30 +31,8 @@ from judgekit.runs.forecast import end_dry_run, is_dry_run
 from judgekit.runs.labels import Queued
 from judgekit.runs.paying import budgeted
 from judgekit.runs.scheduler import DEFAULT_CONCURRENCY, Progress
-from judgekit.terminal import Printable
 
 QUEUE_FILE = "queue.jsonl"
-
-
-@dataclass(frozen=True, kw_only=True)
-class Escalation(Printable):
-    thresholds: Thresholds
-    ratings: list[Rating]
-    """One for each trajectory and metric. Its `method` says who decided it."""
-    decided: dict[str, dict[Decider, int]]
-    """By metric, how many trajectories each party decided."""
-    stronger_judgments: int
-    stronger_failures: dict[str, int]
-    """By cause."""
-
-    def to_json(self) -> dict[str, Any]:
-        outcome = {"decided": self.decided, "stronger_failures": self.stronger_failures}
-        return self.thresholds.model_dump(mode="json") | outcome
-
-    def show(self) -> None:
-        from judgekit.recalibration.printing import print_escalation
-
-        print_escalation(self)
 
 
 def escalate(

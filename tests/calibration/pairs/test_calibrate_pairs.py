@@ -161,6 +161,7 @@ def test_a_pair_with_one_failed_order_is_counted_and_left_out(audit):
     judge = judged(100, lambda n, order: "??" if n < 20 and order == "ba" else truth[n])
     result = audit(judge, labelled(truth))
     assert result.checks["failures"].counts == {"failures": 20, "calls": 200}
+    assert result.checks["failures"].advice == "Mend those rows of the table."
     assert (result.counts["items"], result.verdict) == (80, "insufficient_evidence")
 
 
