@@ -44,7 +44,7 @@ def write_report(
     """
     source = Path(path) if isinstance(path, str | os.PathLike) else path
     folder = _folder(source) if isinstance(source, Path) else Path()
-    target = folder / REPORT_FILE if out is None else Path(out)
+    target = folder / _default_name(source) if out is None else Path(out)
     if (ending := target.suffix.lower()) not in _WRITERS:
         raise InputError(
             "its ending names no format of a report. Use .html for the page, or .tex, .csv or "
@@ -115,3 +115,9 @@ def _opened(source: Path, folder: Path, certificate: Certificate | PathLike | No
         + (f", such as {listing(within)}." if within else "."),
         file=source,
     )
+
+
+def _default_name(source: Path) -> str:
+    """Several boards can share a folder."""
+    is_other_board = source.suffix in (".yaml", ".yml") and source.name != BOARD_FILE
+    return f"{source.stem}.{REPORT_FILE}" if is_other_board and source.is_file() else REPORT_FILE
