@@ -117,7 +117,8 @@ def _opened(source: Path, folder: Path, certificate: Certificate | PathLike | No
     )
 
 
-def _default_name(source: Path) -> str:
+def _default_name(source: object) -> str:
     """Several boards can share a folder."""
-    is_other_board = source.suffix in (".yaml", ".yml") and source.name != BOARD_FILE
-    return f"{source.stem}.{REPORT_FILE}" if is_other_board and source.is_file() else REPORT_FILE
+    if isinstance(source, Path) and source.suffix in (".yaml", ".yml") and source.is_file():
+        return REPORT_FILE if source.name == BOARD_FILE else f"{source.stem}.{REPORT_FILE}"
+    return REPORT_FILE
