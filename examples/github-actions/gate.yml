@@ -1,4 +1,4 @@
-# Gates the submission in a pull request, and runs nothing from it. See docs/ci.md.
+# Gates the submission in a pull request, and runs nothing from it. See docs/tasks/ci.md.
 name: Gate
 
 # With this event the workflow comes from your repository, whatever the pull request changes.

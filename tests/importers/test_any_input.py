@@ -37,7 +37,7 @@ def rank(importer):
 
 def test_each_format_has_fixtures_and_each_page_a_link():
     assert sorted(folder.name for folder in FORMATS.iterdir()) == NAMES
-    docs = FORMATS.parents[1] / "docs"
+    docs = FORMATS.parents[1] / "docs" / "reference"
     overview = (docs / "formats.md").read_text(encoding="utf-8")
     assert [p.name for p in docs.glob("formats/*") if f"(formats/{p.name})" not in overview] == []
 

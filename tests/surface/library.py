@@ -9,7 +9,7 @@ from types import ModuleType
 
 import judgekit
 
-API_PAGE = Path(__file__).parents[2] / "docs" / "api.md"
+API_PAGE = Path(__file__).parents[2] / "docs/reference/python.md"
 
 # The modules of the types that users receive and cannot import.
 HOMES = {
