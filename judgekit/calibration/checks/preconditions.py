@@ -3,9 +3,12 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 
+from judgekit.calibration.checks.subject import TRAJECTORIES, Subject
 from judgekit.calibration.verdict import Check
 from judgekit.errors import listing
 from judgekit.ratings.row import Source
+
+MOST_SKIPPED = 0.10
 
 
 def check_labels(
@@ -59,3 +62,26 @@ def check_failures(
         )
     summary = f"{counts['failures']} of {counts['calls']} {failed}.{why}"
     return Check(outcome="pass", summary=summary, counts=counts)
+
+
+def with_coverage(
+    failures: Check, skipped: int, scored: int, subject: Subject = TRAJECTORIES
+) -> Check:
+    """The `failures` check, which a judge that passes over many items cannot pass."""
+    if not skipped:
+        return failures
+    counted = failures.model_copy(update={"counts": failures.counts | {"skipped": skipped}})
+    if skipped <= MOST_SKIPPED * (skipped + scored):
+        return counted
+    summary = (
+        f"The judge left {skipped} of {skipped + scored} labelled {subject.many} without a "
+        f"{subject.answer}, more than {MOST_SKIPPED:.0%}, and they may be the hard ones. "
+        f"{failures.summary}"
+    )
+    advice = (
+        f"Judge every labelled {subject.one}. If the metric cannot apply to some, say so in its "
+        f"`needs`, or leave them out of the labels. {failures.advice or ''}"
+    )
+    return counted.model_copy(
+        update={"outcome": "inconclusive", "summary": summary, "advice": advice.strip()}
+    )

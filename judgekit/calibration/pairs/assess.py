@@ -7,7 +7,7 @@ from functools import cached_property, partial
 
 from judgekit.calibration.calls import raters
 from judgekit.calibration.certificate import Assessment, ConfusionCell, Result
-from judgekit.calibration.checks.preconditions import check_failures, check_labels
+from judgekit.calibration.checks.preconditions import check_failures, check_labels, with_coverage
 from judgekit.calibration.comparison import Comparison
 from judgekit.calibration.pairs import checks
 from judgekit.calibration.pairs.contest import Contest, as_rating, contests, first_answers, winner
@@ -35,6 +35,7 @@ class Choices:
 
     judged: Sequence[Preference]
     labels: Sequence[Preference]
+    unmatched: Sequence[Preference]
 
     @cached_property
     def contests(self) -> list[Contest]:
@@ -43,6 +44,17 @@ class Choices:
     @cached_property
     def labelled(self) -> list[Contest]:
         return [contest for contest in self.contests if contest.labels]
+
+    @cached_property
+    def skipped(self) -> int:
+        """The labelled pairs of the judge's systems that are absent or not_applicable."""
+        systems = {row.system_a for row in self.judged} | {row.system_b for row in self.judged}
+        labelled = {
+            row.pair
+            for row in (*self.labels, *self.unmatched)
+            if row.status == "ok" and {row.system_a, row.system_b} <= systems | {None}
+        }
+        return len(labelled - {row.pair for row in self.judged if row.status != "not_applicable"})
 
     @cached_property
     def comparison(self) -> Comparison:
@@ -103,13 +115,13 @@ def _under(claim: Claim, choices: Choices, policy: Policy, *, recorded: bool) ->
     calls = [row for row in choices.judged if row.status != "not_applicable"]
     causes = [row.error or "none is given" for row in calls if row.status == "failed"]
     by_people = comparison.sources == {"human"}
+    failures = check_failures(
+        {None: (len(causes), len(calls))}, thresholds.max_failure_rate, causes, recorded=recorded
+    )
     found = {
         "labels": check_labels(comparison.sources, policy.sources, own=comparison.own_labels),
-        "failures": check_failures(
-            {None: (len(causes), len(calls))},
-            thresholds.max_failure_rate,
-            causes,
-            recorded=recorded,
+        "failures": with_coverage(
+            failures, choices.skipped, len(choices.labelled), checks.subject(choices.labelled)
         ),
         "alignment": checks.alignment(choices.labelled, claim, thresholds, by_people=by_people),
         "length": checks.length(choices.labelled, claim, thresholds),

@@ -72,7 +72,9 @@ def _choices(inputs: PairInputs) -> Iterator[Choices]:
     for row in inputs.judged:
         judged[row.metric, row.rater].append(row)
     for metric, own in labels.items():
-        yield from (Choices(judged=judged[key], labels=own) for key in judged if key[0] == metric)
+        unmatched = [row for row in inputs.unmatched if row.metric == metric]
+        for key in (key for key in judged if key[0] == metric):
+            yield Choices(judged=judged[key], labels=own, unmatched=unmatched)
 
 
 def _agreements(everything: Sequence[Choices], claim: Claim) -> Iterator[Agreement]:

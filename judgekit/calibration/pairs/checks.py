@@ -34,7 +34,7 @@ def alignment(
 ) -> Check:
     """`group` holds the labelled pairs."""
     check = check_alignment(
-        mirrored(group, claim), thresholds, by_people=by_people, subject=_subject(group)
+        mirrored(group, claim), thresholds, by_people=by_people, subject=subject(group)
     )
     return examples.added(_unless_constant(check, group), examples.disagreements(group))
 
@@ -54,7 +54,7 @@ def length(group: Sequence[Contest], claim: Claim, thresholds: Thresholds) -> Ch
         np.log(np.concatenate(list(ratios.values()))),
         on_scale(thresholds.length_margin, 1),
     )
-    check = check_favour(mirrored(pairs, claim), logs, _LONGER, margin, thresholds, _subject(pairs))
+    check = check_favour(mirrored(pairs, claim), logs, _LONGER, margin, thresholds, subject(pairs))
     slope = check.estimates["slope"].value or 0
     return examples.added(check, examples.by_length(pairs, towards_longer=slope > 0))
 
@@ -89,7 +89,7 @@ def _excess(contest: Contest) -> float | None:
     return won - float(contest.people[:, firsts].mean()) if contest.labels else None
 
 
-def _subject(group: Sequence[Contest]) -> Subject:
+def subject(group: Sequence[Contest]) -> Subject:
     return Subject(
         one="pair",
         many="pairs",

@@ -21,6 +21,8 @@ class PairInputs:
 
     judged: list[Preference]
     labels: list[Preference]
+    unmatched: list[Preference]
+    """The labels of pairs that no judge has a row for."""
     runs: list[Run]
     notes: list[str]
 
@@ -48,8 +50,9 @@ def read_pair_inputs(scores: Sequence[PathLike], human: Labels) -> PairInputs:
             f"No label matches a judged pair. The judges have ids such as {_names(judged)}; "
             f"the labels have {_names(labels)}. Give both the same ids."
         )
-    notes = list(_notes(judged, labels, matched))
-    return PairInputs(judged=judged, labels=matched, runs=runs, notes=notes)
+    unmatched = [row for row in labels if (row.pair, row.metric) not in asked]
+    notes = list(_notes(judged, matched, unmatched))
+    return PairInputs(judged=judged, labels=matched, unmatched=unmatched, runs=runs, notes=notes)
 
 
 def _names(rows: Sequence[Preference]) -> str:
@@ -87,12 +90,12 @@ def _completed(rows: Sequence[Preference]) -> list[Preference]:
 
 
 def _notes(
-    judged: Sequence[Preference], labels: Sequence[Preference], matched: Sequence[Preference]
+    judged: Sequence[Preference], matched: Sequence[Preference], unmatched: Sequence[Preference]
 ) -> Iterator[str]:
+    labels = [*matched, *unmatched]
     if alone := [metric for metric in metrics_in(judged) if metric not in metrics_in(matched)]:
         yield f"Not calibrated, for lack of labels: {listing(alone)}."
-    kept = {row.key for row in matched}
-    if unmatched := [row for row in labels if row.key not in kept]:
+    if unmatched:
         yield (
             f"{len(unmatched)} of {len(labels)} labels match no judged pair and metric, and are "
             f"left out: {_names(unmatched)}."

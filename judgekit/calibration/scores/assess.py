@@ -13,7 +13,7 @@ from judgekit.calibration.checks.alignment import check_alignment
 from judgekit.calibration.checks.alternative import AltTest, alternative_annotator
 from judgekit.calibration.checks.length import check_length
 from judgekit.calibration.checks.limits import unless_lucky
-from judgekit.calibration.checks.preconditions import check_failures, check_labels
+from judgekit.calibration.checks.preconditions import check_failures, check_labels, with_coverage
 from judgekit.calibration.checks.self_preference import check_self_preference
 from judgekit.calibration.checks.subject import TRAJECTORIES
 from judgekit.calibration.comparison import Comparison
@@ -21,7 +21,6 @@ from judgekit.calibration.examples import with_examples
 from judgekit.calibration.policy import Policy, Thresholds
 from judgekit.calibration.probing.probe_runs import Probed
 from judgekit.calibration.scored import scenario_hashes
-from judgekit.calibration.scores.coverage import with_coverage
 from judgekit.calibration.scores.family import Kinship
 from judgekit.calibration.scores.systems import system_scores
 from judgekit.calibration.verdict import Check, decide, with_missing

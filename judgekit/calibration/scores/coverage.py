@@ -5,11 +5,8 @@ from collections.abc import Iterable
 from judgekit.calibration.calls import Item, item_of
 from judgekit.calibration.comparison import Comparison
 from judgekit.calibration.scored import Scored
-from judgekit.calibration.verdict import Check
 from judgekit.ratings.row import Rating
 from judgekit.trajectory.view import View
-
-MOST_SKIPPED = 0.10
 
 
 def skipped(comparison: Comparison, scored: Scored | None, unmatched: Iterable[Rating]) -> int:
@@ -34,23 +31,3 @@ def _was_asked(item: Item, scored: Scored) -> bool:
     if trajectory is None or not trajectory.events:
         return False
     return not View(trajectory).lacks(scored.metric.needs)
-
-
-def with_coverage(failures: Check, skipped: int, scored: int) -> Check:
-    """The `failures` check, which too many skipped trajectories keep from passing."""
-    if not skipped:
-        return failures
-    counted = failures.model_copy(update={"counts": failures.counts | {"skipped": skipped}})
-    if skipped <= MOST_SKIPPED * (skipped + scored):
-        return counted
-    summary = (
-        f"The judge left {skipped} of {skipped + scored} labelled trajectories without a score, "
-        f"more than {MOST_SKIPPED:.0%}, and they may be the hard ones. {failures.summary}"
-    )
-    advice = (
-        "Score every labelled trajectory. If the metric cannot apply to some, say so in its "
-        f"`needs`, or leave them out of the labels. {failures.advice or ''}"
-    )
-    return counted.model_copy(
-        update={"outcome": "inconclusive", "summary": summary, "advice": advice.strip()}
-    )

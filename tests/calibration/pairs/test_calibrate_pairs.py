@@ -261,3 +261,14 @@ def test_a_scale_for_pairs_is_not_ignored_in_silence(cli, save, tmp_path, flag):
     files = save("j.jsonl", judged(5, noisy(truth))), save("h.jsonl", labelled(truth))
     result = cli("calibrate", files[0], "--human", files[1], "--out", tmp_path, *flag)
     assert f"{flag[0]} has no effect on pairs" in result.err
+
+
+@pytest.mark.parametrize("how", ["absent", "not_applicable"])
+@pytest.mark.parametrize(("kept", "verdict"), [(135, "trusted"), (134, "insufficient_evidence")])
+def test_a_judge_that_passes_over_many_pairs_is_not_trusted(audit, how, kept, verdict):
+    truth = truths(150)
+    rows = judged(150, noisy(truth))
+    rest = [row | {"winner": None, "status": how, "error": "hard"} for row in rows[2 * kept :]]
+    result = audit(rows[: 2 * kept] + (rest if how != "absent" else []), labelled(truth))
+    assert result.checks["alignment"].outcome == "pass"
+    assert (result.verdict, result.checks["failures"].counts["skipped"]) == (verdict, 150 - kept)
