@@ -3,6 +3,7 @@
 import difflib
 import warnings
 from collections.abc import Iterable
+from numbers import Integral
 from os import PathLike
 
 __all__ = ["BudgetError", "JudgekitWarning"]
@@ -37,6 +38,15 @@ class JudgekitWarning(UserWarning):
 def warn(message: str) -> None:
     """Tell the user without stopping. The command line prints it on standard error."""
     warnings.warn(message, JudgekitWarning, stacklevel=2)
+
+
+def require_counts(**counts: object) -> None:
+    """Refuse any of these arguments that is not a whole number from 1 up."""
+    for name, value in counts.items():
+        if not isinstance(value, Integral):
+            raise InputError(f"{name} must be a whole number, not {value!r}.")
+        if value < 1:
+            raise InputError(f"{name} must be at least 1, not {value}.")
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

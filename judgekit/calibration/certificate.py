@@ -12,7 +12,12 @@ from judgekit.calibration.judge_score import JudgeScore
 from judgekit.calibration.policy import Policy
 from judgekit.calibration.verdict import Check, Verdict
 from judgekit.errors import listing
-from judgekit.files import PathLike, StrictModel, Versioned, parse_json, read_text, validate
+from judgekit.files import (
+    PathLike,
+    StrictModel,
+    Versioned,
+    read_model,
+)
 from judgekit.judges.fingerprint import Fingerprint
 from judgekit.ratings.row import Source
 from judgekit.rubric import Scale
@@ -206,4 +211,4 @@ def load_certificate(certificate: Certificate | PathLike) -> Certificate:
         return certificate
     path = Path(certificate)
     file = path / CERTIFICATE_FILE if path.is_dir() else path
-    return validate(Certificate, parse_json(read_text(file), file=file), file=file)
+    return read_model(Certificate, file)

@@ -11,7 +11,7 @@ from judgekit.files import (
     PathLike,
     Versioned,
     json_lines,
-    parse_json,
+    read_model,
     read_text,
     validate,
     write_json,
@@ -52,7 +52,7 @@ class CalibrationFolder:
         file = self.path / _RUNS
         if not file.is_file():
             return []
-        stored = validate(_RunPaths, parse_json(read_text(file), file=file), file=file)
+        stored = read_model(_RunPaths, file)
         paths = ((self.path / run).resolve() for run in stored.runs)
         return [open_run(path) for path in paths if is_run(path)]
 

@@ -1,7 +1,15 @@
 """The file boundary: strict models, readers whose errors name the line, and atomic writers."""
 
 from judgekit.files.bundled import bundled, locate
-from judgekit.files.models import FORMAT_VERSION, Name, StrictModel, Versioned, digest, validate
+from judgekit.files.models import (
+    FORMAT_VERSION,
+    Name,
+    StrictModel,
+    Versioned,
+    digest,
+    read_model,
+    validate,
+)
 from judgekit.files.reading import PathLike, decode, json_lines, parse_json, read_bytes, read_text
 from judgekit.files.writing import atomic_writer, json_line, write_json, write_json_lines
 from judgekit.files.yaml import Document, read_document
@@ -23,6 +31,7 @@ __all__ = [
     "parse_json",
     "read_bytes",
     "read_document",
+    "read_model",
     "read_text",
     "validate",
     "write_json",

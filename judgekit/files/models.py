@@ -18,7 +18,7 @@ from pydantic import (
 from pydantic_core import ErrorDetails
 
 from judgekit.errors import InputError
-from judgekit.files.reading import PathLike
+from judgekit.files.reading import PathLike, parse_json, read_text
 
 FORMAT_VERSION = 1
 """Where every format begins. It never rises: a format that changes declares its own version."""
@@ -140,6 +140,11 @@ def validate(
             file=file,
             line=line(path) if callable(line) else line,
         ) from None
+
+
+def read_model(model: type[M], path: PathLike) -> M:
+    """Build `model` from a JSON file."""
+    return validate(model, parse_json(read_text(path), file=path), file=path)
 
 
 _PROBLEMS = {

@@ -1,8 +1,9 @@
 """Trajectories from files, folders and archives in any known format."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from judgekit.errors import InputError
 from judgekit.files import PathLike, write_json_lines
@@ -18,6 +19,7 @@ from judgekit.trajectory.binding import Scenarios, as_scenarios, bind
 from judgekit.trajectory.models import Trajectory
 
 Paths: TypeAlias = PathLike | Iterable[PathLike]
+Trajectories: TypeAlias = Trajectory | PathLike | Iterable[Trajectory | PathLike]
 
 
 def load_trajectories(
@@ -62,7 +64,35 @@ def iter_trajectories(
     groups = {name: expand(own) for name, own in by_system(one_or_many(paths), system).items()}
     for name, own in groups.items():
         given = sources(own, columns=parse_columns(columns), confined=confined)
-        yield from _assigned(_import(given, format, confined), assigning(scenario, name))
+        yield from _assigned(_import(given, format, confined), _assigning(scenario, name))
+
+
+def as_trajectories(
+    given: Trajectories,
+    *,
+    scenario: Scenarios | None = None,
+    system: Systems | None = None,
+    **reading: Any,
+) -> Iterator[Trajectory]:
+    """For each system: the objects, then the trajectories of the paths, which are read together."""
+    scenario = None if scenario is None else as_scenarios(scenario)
+    for name, items in by_system(one_or_many(given), system).items():
+        yield from _of_one_system(items, scenario, name, reading)
+
+
+def _of_one_system(
+    items: Iterable[object], scenario: Scenarios | None, system: str | None, reading: dict[str, Any]
+) -> Iterator[Trajectory]:
+    assign, paths = _assigning(scenario, system), []
+    for item in items:
+        if isinstance(item, Trajectory):
+            yield assign(item)
+        elif isinstance(item, str | os.PathLike):
+            paths.append(item)
+        else:
+            raise InputError(f"Expected a Trajectory or a path, not a {type(item).__name__}.")
+    if paths:
+        yield from iter_trajectories(paths, scenario=scenario, system=system, **reading)
 
 
 def _assigned(
@@ -82,7 +112,9 @@ def _assigned(
         yield trajectory
 
 
-def assigning(scenario: Scenarios | None, system: str | None) -> Callable[[Trajectory], Trajectory]:
+def _assigning(
+    scenario: Scenarios | None, system: str | None
+) -> Callable[[Trajectory], Trajectory]:
     """What gives a trajectory the scenario and the system that the user names."""
     scenarios = None if scenario is None else as_scenarios(scenario)
 

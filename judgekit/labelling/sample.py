@@ -13,9 +13,7 @@ from judgekit.files import (
     StrictModel,
     Versioned,
     digest,
-    parse_json,
-    read_text,
-    validate,
+    read_model,
     write_json,
 )
 from judgekit.runs.folder import Run, open_run
@@ -73,7 +71,7 @@ def _recorded(
     file: Path, population: Sequence[Trajectory], *, size: int | None, seed: int | None
 ) -> Sample:
     if file.exists():
-        sample = validate(Sample, parse_json(read_text(file), file=file), file=file)
+        sample = read_model(Sample, file)
         _check(sample, population, seed=seed, file=file)
     else:
         sample = Sample(seed=seed or 0, population=len(population), items=())

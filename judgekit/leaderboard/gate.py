@@ -6,9 +6,10 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
-from judgekit.errors import InputError
+from judgekit.errors import InputError, require_counts
 from judgekit.files import PathLike, digest
 from judgekit.files.tables.columns import Columns
+from judgekit.importers.load import Trajectories
 from judgekit.judges.load import JudgeSpec, load_judge
 from judgekit.judges.protocol import Judge, for_metrics
 from judgekit.leaderboard.board import Board, load_board
@@ -35,7 +36,7 @@ from judgekit.runs.execute import execute
 from judgekit.runs.forecast import end_dry_run, forecast_as, is_dry_run, rehearse
 from judgekit.runs.paying import budgeted, require_prices
 from judgekit.runs.scheduler import DEFAULT_CONCURRENCY, Progress
-from judgekit.runs.score import SCORING, Trajectories
+from judgekit.runs.score import SCORING
 from judgekit.runs.task import Task, plan
 from judgekit.stats.estimate import Estimate
 from judgekit.trajectory.models import Trajectory
@@ -75,8 +76,7 @@ def gate(
         budget: The most US dollars that this call may spend. Then it raises `BudgetError`.
         progress: Called with the judgments done and their total: for drift, then for scoring.
     """
-    if concurrency < 1:
-        raise InputError(f"concurrency must be at least 1, not {concurrency}.")
+    require_counts(concurrency=concurrency)
     board = load_board(board)
     entry = read_submission(
         submission, board, team=team, system=system, format=format, columns=columns
@@ -215,8 +215,7 @@ class _Hearing:
             self.submission.episodes,
             judges=[self.judge],
             out=workspace,
-            rubric=self.board.run.rubric,
-            metrics=list(self.board.applies),
+            rubric=self.board.run.rubric.only(list(self.board.applies)),
             repeats=1,
             concurrency=self.concurrency,
             progress=self.progress,

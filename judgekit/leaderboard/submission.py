@@ -9,8 +9,8 @@ from fnmatch import fnmatchcase
 
 from judgekit.errors import InputError, JudgekitWarning, listing
 from judgekit.files.tables.columns import Columns
+from judgekit.importers.load import Trajectories, as_trajectories
 from judgekit.leaderboard.board import Board
-from judgekit.runs.score import Trajectories, as_trajectories
 from judgekit.trajectory.binding import bind
 from judgekit.trajectory.mismatches import warn_of_misspellings
 from judgekit.trajectory.models import UNNAMED_SYSTEM, Trajectory

@@ -10,9 +10,7 @@ from judgekit.files import (
     StrictModel,
     Versioned,
     digest,
-    parse_json,
-    read_text,
-    validate,
+    read_model,
 )
 from judgekit.recalibration.heldout import HeldOut, Predictor
 from judgekit.recalibration.inputs import Input
@@ -81,4 +79,4 @@ class Recalibration(Printable, Versioned):
 
 
 def load_recalibration(path: PathLike) -> Recalibration:
-    return validate(Recalibration, parse_json(read_text(path), file=path), file=path)
+    return read_model(Recalibration, path)

@@ -7,7 +7,12 @@ from judgekit.calibration.certificate import CERTIFICATE_FILE, Certificate
 from judgekit.calibration.folder import REPORT_FILE, open_calibration
 from judgekit.errors import InputError, listing
 from judgekit.fidelity.audit import AUDIT_FILE, Audit
-from judgekit.files import PathLike, atomic_writer, parse_json, read_bytes, read_text, validate
+from judgekit.files import (
+    PathLike,
+    atomic_writer,
+    read_bytes,
+    read_model,
+)
 from judgekit.leaderboard.board import BOARD_FILE
 from judgekit.leaderboard.results import Leaderboard
 from judgekit.leaderboard.standings import rank
@@ -107,7 +112,7 @@ def _opened(source: Path, folder: Path, certificate: Certificate | PathLike | No
         calibration = open_calibration(folder)
         return of_certificate(calibration.certificate, calibration)
     if marked.name == AUDIT_FILE:
-        return of_audit(validate(Audit, parse_json(read_text(marked), file=marked), file=marked))
+        return of_audit(read_model(Audit, marked))
     within = sorted({found.parent for mark in _MARKS for found in source.glob(f"*/{mark}")})
     raise InputError(
         "this is no run, calibration or board, nor an audit. "

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Generic, TypeVar
 
-from judgekit.errors import InputError
+from judgekit.errors import require_counts
 from judgekit.judges.local.question import UnanswerableError
 from judgekit.judges.protocol import Judge, Response
 from judgekit.judges.provider.transport import CallError
@@ -50,8 +50,7 @@ def ask_each(
     However the work ends, `save` gets the failures so far. Only a kill passes it by, and then the
     cache still holds all that was paid for.
     """
-    if concurrency < 1:
-        raise InputError(f"concurrency must be at least 1, not {concurrency}.")
+    require_counts(concurrency=concurrency)
     tasks = [_Task(judge=judge, key=key, ask=ask) for key in keys]
     if is_dry_run():
         rehearse(tasks, [judge], stored=stored)

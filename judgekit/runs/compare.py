@@ -9,6 +9,7 @@ from typing import Any
 from judgekit.errors import InputError, listing, warn
 from judgekit.files import PathLike
 from judgekit.files.tables.columns import Columns
+from judgekit.importers.load import Trajectories, as_trajectories
 from judgekit.importers.systems import Systems, system_names
 from judgekit.judges.load import JudgeSpec, load_judges
 from judgekit.judges.protocol import PairJudge
@@ -20,7 +21,6 @@ from judgekit.runs.pair_task import plan_pairs
 from judgekit.runs.pairing import Entrant, pair_up
 from judgekit.runs.paying import budgeted, require_prices
 from judgekit.runs.scheduler import DEFAULT_CONCURRENCY, Progress
-from judgekit.runs.score import Trajectories, as_trajectories
 from judgekit.runs.writer import RunKind
 from judgekit.trajectory.binding import Scenarios
 from judgekit.trajectory.doubts import warning_of_doubts

@@ -4,11 +4,10 @@ import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
-from numbers import Integral
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from judgekit.errors import InputError
+from judgekit.errors import InputError, require_counts
 from judgekit.files import PathLike
 from judgekit.importers.paths import as_path
 from judgekit.judges.protocol import Judge
@@ -30,18 +29,12 @@ def execute(
     *,
     judges: Sequence[Judge],
     out: PathLike | None,
-    rubric: Rubric | PathLike,
-    metrics: Sequence[str] = (),
+    rubric: Rubric,
     repeats: int,
     concurrency: int,
     progress: Progress | None,
 ) -> Run:
-    for name, value in (("repeats", repeats), ("concurrency", concurrency)):
-        if not isinstance(value, Integral):
-            raise InputError(f"{name} must be a whole number, not {value!r}.")
-        if value < 1:
-            raise InputError(f"{name} must be at least 1, not {value}.")
-    rubric = chosen_rubric(rubric, metrics)
+    require_counts(repeats=repeats, concurrency=concurrency)
     folder = None if out is None else as_path(out, "out")
 
     if is_dry_run():

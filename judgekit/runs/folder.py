@@ -9,7 +9,12 @@ from typing import Any
 import filelock
 
 from judgekit.errors import InputError, warn
-from judgekit.files import PathLike, StrictModel, Versioned, parse_json, read_text, validate
+from judgekit.files import (
+    PathLike,
+    StrictModel,
+    Versioned,
+    read_model,
+)
 from judgekit.files.writing import remove_leftovers
 from judgekit.importers.load import load_trajectories
 from judgekit.judges.fingerprint import Fingerprint
@@ -126,7 +131,7 @@ def open_run(path: PathLike) -> Run:
 
 def read_manifest(folder: Path) -> Manifest:
     file = folder / MANIFEST
-    return validate(Manifest, parse_json(read_text(file), file=file), file=file)
+    return read_model(Manifest, file)
 
 
 @contextmanager

@@ -1,16 +1,14 @@
 """`score`: trajectories in, a run folder out."""
 
-import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, Literal, TypeAlias
+from typing import Literal
 
 from judgekit.errors import InputError, suggest
 from judgekit.files import PathLike
 from judgekit.files.tables.columns import Columns
-from judgekit.importers.load import assigning, iter_trajectories
-from judgekit.importers.paths import one_or_many
-from judgekit.importers.systems import Systems, by_system, warning_of_pooling
+from judgekit.importers.load import Trajectories, as_trajectories
+from judgekit.importers.systems import Systems, warning_of_pooling
 from judgekit.judges.load import JudgeSpec, load_judges
 from judgekit.judges.protocol import Judge, for_metrics
 from judgekit.ratings.row import Rating
@@ -21,11 +19,8 @@ from judgekit.runs.paying import budgeted, require_prices
 from judgekit.runs.scheduler import DEFAULT_CONCURRENCY, Progress
 from judgekit.runs.task import plan
 from judgekit.runs.writer import RunKind
-from judgekit.trajectory.binding import Scenarios, as_scenarios
+from judgekit.trajectory.binding import Scenarios
 from judgekit.trajectory.doubts import warning_of_doubts
-from judgekit.trajectory.models import Trajectory
-
-Trajectories: TypeAlias = Trajectory | PathLike | Iterable[Trajectory | PathLike]
 
 _EXECUTORS = ("local", "ray")
 
@@ -114,31 +109,3 @@ def _placed(
     from judgekit.runs.ray.executor import on_ray
 
     return on_ray(judges, address=address)
-
-
-def as_trajectories(
-    given: Trajectories,
-    *,
-    scenario: Scenarios | None = None,
-    system: Systems | None = None,
-    **reading: Any,
-) -> Iterator[Trajectory]:
-    """For each system: the objects, then the trajectories of the paths, which are read together."""
-    scenario = None if scenario is None else as_scenarios(scenario)
-    for name, items in by_system(one_or_many(given), system).items():
-        yield from _of_one_system(items, scenario, name, reading)
-
-
-def _of_one_system(
-    items: Iterable[object], scenario: Scenarios | None, system: str | None, reading: dict[str, Any]
-) -> Iterator[Trajectory]:
-    assign, paths = assigning(scenario, system), []
-    for item in items:
-        if isinstance(item, Trajectory):
-            yield assign(item)
-        elif isinstance(item, str | os.PathLike):
-            paths.append(item)
-        else:
-            raise InputError(f"Expected a Trajectory or a path, not a {type(item).__name__}.")
-    if paths:
-        yield from iter_trajectories(paths, scenario=scenario, system=system, **reading)

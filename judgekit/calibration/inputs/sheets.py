@@ -7,7 +7,13 @@ from pathlib import Path
 from typing import TypeVar, cast
 
 from judgekit.errors import JudgekitWarning, warn
-from judgekit.files import PathLike, Versioned, digest, parse_json, read_text, validate, write_json
+from judgekit.files import (
+    PathLike,
+    Versioned,
+    digest,
+    read_model,
+    write_json,
+)
 from judgekit.files.tables.table import Row, Table, plain_name
 from judgekit.ratings.frames import tables_in
 from judgekit.ratings.preference import TIE, Preference
@@ -139,4 +145,4 @@ def _keys(run: Run) -> Path:
 
 def _blanks(run: Run) -> Iterator[tuple[str, Label]]:
     for file in sorted(_keys(run).glob("*.json")):
-        yield from validate(_Key, parse_json(read_text(file), file=file), file=file).blanks.items()
+        yield from read_model(_Key, file).blanks.items()

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from judgekit.calibration.edits import Probe
 from judgekit.calibration.policy import CHECKS
 from judgekit.calibration.verdict import PRECONDITIONS
-from judgekit.errors import InputError
+from judgekit.errors import InputError, require_counts
 from judgekit.judges.protocol import Judge
 from judgekit.runs.scheduler import DEFAULT_CONCURRENCY, Progress
 
@@ -57,8 +57,7 @@ class Probing:
     def __post_init__(self) -> None:
         if self.size < 0:
             raise InputError(f"The probe size must be at least 0, not {self.size}.")
-        if self.concurrency < 1:
-            raise InputError(f"concurrency must be at least 1, not {self.concurrency}.")
+        require_counts(concurrency=self.concurrency)
         for probe in self.probes:
             if not isinstance(probe, Probe) or not isinstance(probe.name, str) or not probe.name:
                 raise InputError(

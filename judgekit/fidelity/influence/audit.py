@@ -15,11 +15,11 @@ from judgekit.fidelity.influence.perplexity import perplexity_stances
 from judgekit.fidelity.influence.stances import STANCES, given_stances, is_post, judged_stances
 from judgekit.files import PathLike
 from judgekit.files.tables.columns import Columns
+from judgekit.importers.load import Trajectories, as_trajectories
 from judgekit.judges.load import JudgeSpec
 from judgekit.runs.forecast import end_dry_run, is_dry_run
 from judgekit.runs.paying import budgeted
 from judgekit.runs.scheduler import DEFAULT_CONCURRENCY, Progress
-from judgekit.runs.score import Trajectories, as_trajectories
 from judgekit.stats.estimate import Estimate
 
 

@@ -13,7 +13,7 @@ from judgekit.files import PathLike
 from judgekit.files.tables.footers import without_footer
 from judgekit.files.tables.numbers import Notation, is_number
 from judgekit.files.tables.table import Row, Table, is_missing
-from judgekit.runs.score import Trajectories, as_trajectories
+from judgekit.importers.load import Trajectories, as_trajectories
 
 Key = tuple[str, str]
 """The respondent and the item."""

@@ -14,12 +14,12 @@ from judgekit.fidelity.reasons.codes import Codes, given_codes, judged_codes, lo
 from judgekit.fidelity.reasons.findings import Echoes, Evidence, echo
 from judgekit.fidelity.reasons.readout import encode, pooled, readout_errors
 from judgekit.files import PathLike
+from judgekit.importers.load import Trajectories
 from judgekit.judges.load import JudgeSpec
 from judgekit.rubric import Rubric
 from judgekit.runs.forecast import end_dry_run, is_dry_run
 from judgekit.runs.paying import budgeted
 from judgekit.runs.scheduler import DEFAULT_CONCURRENCY, Progress
-from judgekit.runs.score import Trajectories
 from judgekit.stats.arrays import Floats, numbered
 
 FEWEST_RESPONDENTS = 20

@@ -15,11 +15,11 @@ from judgekit.fidelity.time_use.diary import Diary, read_diary
 from judgekit.fidelity.time_use.shares import Sample
 from judgekit.files import PathLike
 from judgekit.files.tables.columns import Columns
+from judgekit.importers.load import Trajectories
 from judgekit.judges.load import JudgeSpec
 from judgekit.runs.forecast import end_dry_run, is_dry_run
 from judgekit.runs.paying import budgeted
 from judgekit.runs.scheduler import DEFAULT_CONCURRENCY, Progress
-from judgekit.runs.score import Trajectories
 from judgekit.stats.arrays import numbered
 
 

@@ -12,8 +12,8 @@ from judgekit.fidelity.time_use.codebook import UNCODED
 from judgekit.files.tables.footers import without_footer
 from judgekit.files.tables.numbers import Notation
 from judgekit.files.tables.table import Row, Table
+from judgekit.importers.load import Trajectories, as_trajectories
 from judgekit.importers.paths import one_or_many
-from judgekit.runs.score import Trajectories, as_trajectories
 from judgekit.trajectory.models import Trajectory
 
 _COLUMNS = ("user", "minutes", "activity", "category")

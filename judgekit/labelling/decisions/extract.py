@@ -9,9 +9,9 @@ from pathlib import Path
 from judgekit.errors import InputError, suggest
 from judgekit.files import PathLike, digest
 from judgekit.files.tables.columns import Columns
+from judgekit.importers.load import Trajectories, as_trajectories
 from judgekit.labelling.decisions.context import context_of
 from judgekit.labelling.decisions.models import Decision, write_decisions
-from judgekit.runs.score import Trajectories, as_trajectories
 from judgekit.trajectory.binding import Scenarios
 from judgekit.trajectory.clock import Clock
 from judgekit.trajectory.models import Event, Trajectory

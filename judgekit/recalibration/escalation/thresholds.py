@@ -8,7 +8,12 @@ from pydantic import Field
 
 from judgekit.calibration.calls import Item
 from judgekit.errors import InputError
-from judgekit.files import PathLike, StrictModel, Versioned, parse_json, read_text, validate
+from judgekit.files import (
+    PathLike,
+    StrictModel,
+    Versioned,
+    read_model,
+)
 from judgekit.judges.fingerprint import Fingerprint
 from judgekit.recalibration.escalation.confidence import Case, agree
 from judgekit.stats.escalation import Step, fewest_trials, loosest, scenario_weights, walk
@@ -62,7 +67,7 @@ class Thresholds(Versioned):
 
 
 def load_thresholds(path: PathLike) -> Thresholds:
-    return validate(Thresholds, parse_json(read_text(path), file=path), file=path)
+    return read_model(Thresholds, path)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -20,7 +20,7 @@ from judgekit.judges.load import load_judge
 from judgekit.judges.spending import use_ledger
 from judgekit.rubric import DEFAULT_RUBRIC
 from judgekit.runs.compare import compare
-from judgekit.runs.execute import execute
+from judgekit.runs.execute import chosen_rubric, execute
 from judgekit.runs.ray.executor import on_ray
 from judgekit.runs.score import SCORING
 from tests.support.gatherings import METRIC, gatherings
@@ -75,8 +75,9 @@ def workers(cluster, *specs):
 
 
 def run(judges, out, episodes=EPISODES):
-    options = {"rubric": DEFAULT_RUBRIC, "repeats": 1, "concurrency": 4, "progress": None}
-    return execute(SCORING, episodes, judges=judges, out=out, metrics=[METRIC], **options)
+    options = {"repeats": 1, "concurrency": 4, "progress": None}
+    rubric = chosen_rubric(DEFAULT_RUBRIC, [METRIC])
+    return execute(SCORING, episodes, judges=judges, out=out, rubric=rubric, **options)
 
 
 def cached(cluster):
