@@ -15,9 +15,9 @@ from judgekit.errors import InputError
 from judgekit.files import FORMAT_VERSION, PathLike, atomic_writer, bundled, json_line, read_text
 from judgekit.importers.load import load_trajectories
 from judgekit.judges.load import JudgeSpec
+from judgekit.leaderboard.attempt import Attempt
 from judgekit.leaderboard.board import BOARD_FILE, Board, load_board
 from judgekit.leaderboard.gate import gate
-from judgekit.leaderboard.record import Attempt
 from judgekit.leaderboard.results import Leaderboard
 from judgekit.leaderboard.standings import rank
 from judgekit.report.report import write_report

@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 from pathlib import Path
 
@@ -36,6 +37,21 @@ def public_data():
 def no_model_is_loaded(monkeypatch):
     """Lets a test that names a local judge, but runs no model, pass without the extra."""
     monkeypatch.setitem(EXTRAS, "local", {})
+
+
+@pytest.fixture(scope="session")
+def built_board(tmp_path_factory):
+    from tests.support.boards import build_board
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("JUDGEKIT_CACHE", str(tmp_path_factory.mktemp("cache")))
+        return build_board(tmp_path_factory.mktemp("built")).parent
+
+
+@pytest.fixture
+def board(built_board, tmp_path):
+    """The file of a board of the test's own. A copy is quicker than calibrating again."""
+    return shutil.copytree(built_board, tmp_path / "board") / "board.yaml"
 
 
 @pytest.fixture

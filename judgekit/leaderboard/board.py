@@ -14,7 +14,8 @@ from judgekit.calibration.certificate import CERTIFICATE_FILE, Certificate, load
 from judgekit.calibration.policy import DEFAULT_POLICY, Policy, load_policy
 from judgekit.errors import InputError, listing, suggest
 from judgekit.files import Document, Name, PathLike, Versioned, read_document
-from judgekit.leaderboard.record import Attempt, Record, Terms
+from judgekit.leaderboard.attempt import Attempt, Terms
+from judgekit.leaderboard.record import Record
 from judgekit.ratings.read import read_tables
 from judgekit.ratings.row import Rating
 from judgekit.rubric import Metric, require_scales

@@ -4,11 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import fmean
 
-from judgekit.calibration.calls import call_status
 from judgekit.calibration.certificate import Certificate
-from judgekit.calibration.pairs.contest import as_rating
 from judgekit.calibration.policy import Thresholds
 from judgekit.calibration.prose.findings import terms
 from judgekit.calibration.scored import scenarios_in
@@ -20,6 +17,7 @@ from judgekit.ratings.row import Status
 from judgekit.runs.folder import Run
 from judgekit.stats.bradley_terry import Strength, bradley_terry
 from judgekit.stats.estimate import Estimate
+from judgekit.summary.duels import duel_status, share_of_wins
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,8 +37,7 @@ class _Duel:
 
     @cached_property
     def status(self) -> Status:
-        """One order alone carries the slot's bias, so it is no answer."""
-        return call_status(map(as_rating, self.orders)) if len(self.orders) > 1 else "failed"
+        return duel_status(self.orders)
 
 
 def leaderboard_by_pairs(runs: Sequence[Run], certificate: Certificate | None) -> Leaderboard:
@@ -120,7 +117,7 @@ def _strengths(duels: Sequence[_Duel]) -> dict[str, Strength]:
     if not duels:
         return {}
     a, b = zip(*(duel.systems for duel in duels), strict=True)
-    shares = [fmean(as_rating(row).score or 0 for row in duel.orders) for duel in duels]
+    shares = [share_of_wins(duel.orders) for duel in duels]
     return bradley_terry(a, b, shares, [duel.row.cluster for duel in duels])
 
 

@@ -9,8 +9,7 @@ from judgekit.calibration.policy import on_scale
 from judgekit.leaderboard.backing import board_backing
 from judgekit.leaderboard.board import Board
 from judgekit.leaderboard.contenders import Contender, apply_resubmission_rule, bounds_of
-from judgekit.leaderboard.record import Attempt
-from judgekit.leaderboard.results import Entrant, Entry, Lead, Standings
+from judgekit.leaderboard.results import Entry, Lead, Standings
 from judgekit.rubric import Metric
 from judgekit.stats.estimate import Estimate
 from judgekit.stats.human_scale import human_scale_gap, human_scale_mean
@@ -50,13 +49,9 @@ def standings_by_scores(
         detectable_gap=median(detectable) if detectable else None,
         entries=tuple(entries),
         leads=tuple(sorted(leads, key=lambda lead: (place[lead.ahead], place[lead.behind]))),
-        not_advanced=tuple(entrant(one.attempt) for one in not_advanced),
-        replaced=tuple(entrant(c.attempt) for c in contenders if c.attempt.number not in accounted),
+        not_advanced=tuple(one.attempt.entrant for one in not_advanced),
+        replaced=tuple(c.attempt.entrant for c in contenders if c.attempt.number not in accounted),
     )
-
-
-def entrant(attempt: Attempt) -> Entrant:
-    return Entrant(system=attempt.system, team=attempt.team, attempt=attempt.number)
 
 
 def _entry(
@@ -74,7 +69,7 @@ def _entry(
             own.scores, own.labels, own.scenarios, bounds=bounds_of(one.metric)
         )
     return Entry(
-        **dict(entrant(one.attempt)),
+        **dict(one.attempt.entrant),
         **{field: value for field, value in score if field in Entry.model_fields},
         ranks=ranks,
         human_scale_score=human,

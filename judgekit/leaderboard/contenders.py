@@ -17,7 +17,7 @@ from judgekit.calibration.calls import (
 )
 from judgekit.calibration.judge_score import JudgeScore, judge_score
 from judgekit.calibration.scores.systems import labelled_scores
-from judgekit.leaderboard.record import Attempt
+from judgekit.leaderboard.attempt import Attempt
 from judgekit.ratings.row import Rating
 from judgekit.rubric import Metric
 from judgekit.stats.human_scale import LabelledScores

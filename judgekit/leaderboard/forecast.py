@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from judgekit.leaderboard.printing import print_findings, print_unready
-from judgekit.leaderboard.record import Reason, is_unready
+from judgekit.leaderboard.attempt import Reason, is_unready, print_findings, print_unready
 from judgekit.runs.forecast import Forecast
 from judgekit.terminal import say
 

@@ -12,6 +12,7 @@ from judgekit.files.tables.columns import Columns
 from judgekit.importers.load import Trajectories
 from judgekit.judges.load import JudgeSpec, load_judge
 from judgekit.judges.protocol import Judge, for_metrics
+from judgekit.leaderboard.attempt import RUNS, Attempt, Reason, is_unready
 from judgekit.leaderboard.board import Board, load_board
 from judgekit.leaderboard.checks.certificate import certificate_reasons, changed_in_use
 from judgekit.leaderboard.checks.copies import signature
@@ -27,7 +28,6 @@ from judgekit.leaderboard.checks.failures import some_failures, too_many_failure
 from judgekit.leaderboard.checks.originality import conflicts, known_names
 from judgekit.leaderboard.forecast import GateForecast
 from judgekit.leaderboard.placing import placings
-from judgekit.leaderboard.record import RUNS, Attempt, Reason, is_unready
 from judgekit.leaderboard.style import style_flags
 from judgekit.leaderboard.submission import Submission, read_submission
 from judgekit.ratings.row import Rating

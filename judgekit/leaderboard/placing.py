@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
+from judgekit.leaderboard.attempt import Attempt, Placing
 from judgekit.leaderboard.board import Board
-from judgekit.leaderboard.by_scores import entrant
 from judgekit.leaderboard.contenders import Contender, apply_resubmission_rule
-from judgekit.leaderboard.record import Attempt, Placing
 from judgekit.ratings.row import Rating
 
 
@@ -28,7 +27,7 @@ def placings(
         score = newest.score(board.policy.thresholds.max_failure_rate).judge_score
         found[metric.name] = Placing(
             stands=entry is newest,
-            against=entrant(held[0].attempt) if held else None,
+            against=held[0].attempt.entrant if held else None,
             judge_score=score if entry is newest else None,
         )
     return found

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from judgekit.errors import listing
-from judgekit.leaderboard.results import Entrant, Entry, Lead, Leaderboard, Standings
+from judgekit.leaderboard.attempt import Entrant
+from judgekit.leaderboard.results import Entry, Lead, Leaderboard, Standings
 
 
 def overview(board: Leaderboard) -> str:

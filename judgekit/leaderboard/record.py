@@ -2,21 +2,15 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Any, Self
 
 import filelock
-from pydantic import Field, StringConstraints, model_validator
 
-from judgekit.errors import InputError, listing
+from judgekit.errors import InputError
 from judgekit.files import (
-    Name,
-    StrictModel,
-    Versioned,
     atomic_writer,
     decode,
     json_line,
@@ -24,114 +18,11 @@ from judgekit.files import (
     read_bytes,
     validate,
 )
-from judgekit.leaderboard.results import Entrant
-from judgekit.stats.estimate import Estimate
-from judgekit.terminal import Printable
+from judgekit.leaderboard.attempt import Attempt
 
 ATTEMPTS = "attempts.jsonl"
-RUNS = "runs"
-UNTRUSTED, MISMATCH = "certificate_untrusted", "certificate_mismatch"
 _PENDING = "pending"
 _NOT_FOR_GIT = f"/{_PENDING}/\n.lock\n.*.part\n"
-
-
-class Reason(StrictModel):
-    """Why a submission is refused or flagged. The code is stable, and the message is for people."""
-
-    code: str
-    message: str
-
-
-def is_unready(reasons: Iterable[Reason]) -> bool:
-    """Whether the board itself is at fault, so that no submission could be admitted."""
-    return any(reason.code in (UNTRUSTED, MISMATCH) for reason in reasons)
-
-
-class Placing(StrictModel):
-    """What the resubmission rule made of an admitted attempt on one metric."""
-
-    stands: bool
-    """Whether it became its team's entry."""
-    against: Entrant | None
-    """The team's entry until then."""
-    judge_score: Estimate | None
-    """Withheld unless it stands."""
-
-
-class Terms(StrictModel):
-    """What an attempt was judged under. Scores under different terms cannot be compared."""
-
-    fingerprints: dict[str, str]
-    """The judge's, by ranked metric."""
-    scenarios: dict[str, str]
-    """A hash of each definition, by id."""
-    applies: dict[str, tuple[str, ...]]
-    """The scenarios on which each metric is required."""
-    episodes: int
-    min_coverage: float
-
-    def changes_to(self, now: "Terms") -> Iterator[str]:
-        for name in ("episodes", "min_coverage"):
-            if (old := getattr(self, name)) != (new := getattr(now, name)):
-                yield f"{name} changed from {old} to {new}"
-        for name, before, after in (
-            ("metrics", self.fingerprints, now.fingerprints),
-            ("scenarios", self.scenarios, now.scenarios),
-        ):
-            for verb, ids in (("gained", after.keys() - before), ("lost", before.keys() - after)):
-                if ids:
-                    yield f"{name} {verb} {listing(sorted(ids))}"
-        if ids := _differing(self.scenarios, now.scenarios):
-            yield f"the definition of {listing(sorted(ids))} changed"
-        if ids := _differing(self.fingerprints, now.fingerprints):
-            yield f"the judge or the rubric changed on {listing(sorted(ids))}"
-        same_scenarios = self.scenarios.keys() == now.scenarios.keys()
-        if same_scenarios and (ids := _differing(self.applies, now.applies)):
-            yield f"applies changed for {listing(sorted(ids))}"
-
-
-def _differing(before: dict[str, Any], after: dict[str, Any]) -> set[str]:
-    return {key for key in before.keys() & after if before[key] != after[key]}
-
-
-class Attempt(Printable, Versioned):
-    """One submission at the gate, and what came of it. It is true if it was admitted."""
-
-    number: int | None = Field(ge=1)
-    """Its place on the record. None if the board was not ready: then nothing is recorded."""
-    time: datetime
-    team: Name
-    system: Name
-    admitted: bool
-    reasons: tuple[Reason, ...] = ()
-    flags: tuple[Reason, ...] = ()
-    """What a reader should know. A flag does not refuse."""
-    terms: Terms
-    run: Annotated[str, StringConstraints(pattern=rf"^{RUNS}/[0-9a-f]+$")] | None = None
-    """The rescored run of an admitted attempt, relative to the record's folder."""
-    signatures: dict[str, str] = Field(default_factory=dict)
-    """What tells a copy of each admitted episode, by its id."""
-    drift: dict[str, Estimate] = Field(default_factory=dict)
-    """By metric, the judge's fresh scores minus its calibrated ones, if it came to that."""
-    placings: dict[str, Placing] = Field(default_factory=dict)
-    """By metric, if it was admitted."""
-
-    @model_validator(mode="after")
-    def _check_outcome(self) -> Self:
-        if self.admitted == bool(self.reasons) or self.admitted != bool(self.run):
-            raise ValueError("an admitted attempt has a run, and a refused one has reasons.")
-        return self
-
-    def __bool__(self) -> bool:
-        return self.admitted
-
-    def to_json(self) -> dict[str, Any]:
-        return self.model_dump(mode="json")
-
-    def show(self) -> None:
-        from judgekit.leaderboard.printing import print_attempt
-
-        print_attempt(self)
 
 
 @dataclass(frozen=True)

@@ -6,19 +6,12 @@ from pydantic import Field
 
 from judgekit.calibration.verdict import Outcome
 from judgekit.files import StrictModel, Versioned
+from judgekit.leaderboard.attempt import Entrant
 from judgekit.ratings.row import Source
 from judgekit.rubric import Scale
 from judgekit.stats.estimate import Estimate
 from judgekit.stats.jackknife import Claim
 from judgekit.terminal import Printable
-
-
-class Entrant(StrictModel):
-    """An admitted attempt, without its scores. A system in pairwise runs has only a name."""
-
-    system: str
-    team: str | None = None
-    attempt: int | None = None
 
 
 class Unranked(Entrant):

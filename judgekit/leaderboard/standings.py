@@ -13,7 +13,7 @@ from judgekit.errors import InputError
 from judgekit.files import PathLike
 from judgekit.leaderboard.board import Board, load_board
 from judgekit.leaderboard.by_pairs import leaderboard_by_pairs
-from judgekit.leaderboard.by_scores import entrant, standings_by_scores
+from judgekit.leaderboard.by_scores import standings_by_scores
 from judgekit.leaderboard.contenders import Contender
 from judgekit.leaderboard.labels import assign_labels
 from judgekit.leaderboard.results import Leaderboard, Unranked
@@ -88,7 +88,7 @@ def _of_board(board: Board) -> Leaderboard:
         refused=len(attempts) - len(admitted),
         refusals=dict(codes.most_common()),
         other_terms=tuple(
-            Unranked(**dict(entrant(one)), changes=tuple(one.terms.changes_to(board.terms)))
+            Unranked(**dict(one.entrant), changes=tuple(one.terms.changes_to(board.terms)))
             for one in former
         ),
         notes=tuple(labels.notes),

@@ -1,13 +1,12 @@
 """A submission as the board sees it: its events and agents, under the board's scenarios."""
 
 import unicodedata
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
-from judgekit.errors import InputError, JudgekitWarning, listing
+from judgekit.errors import InputError, listing, warn
 from judgekit.files.tables.columns import Columns
 from judgekit.importers.load import Trajectories, as_trajectories
 from judgekit.leaderboard.board import Board
@@ -95,8 +94,7 @@ def _picked(trajectories: list[Trajectory], system: str) -> list[Trajectory]:
     picked = [one for one in trajectories if plain(one.system) == plain(system)]
     if 0 < len(picked) < len(trajectories):
         others = dict.fromkeys(t.system for t in trajectories if plain(t.system) != plain(system))
-        message = f"Only {system!r} is submitted. Left out: {listing(map(repr, others))}."
-        warnings.warn(message, JudgekitWarning, stacklevel=4)
+        warn(f"Only {system!r} is submitted. Left out: {listing(map(repr, others))}.")
     return picked or trajectories
 
 

@@ -19,8 +19,9 @@ from judgekit.report.systems import run_chart, share_chart
 from judgekit.report.wording import counted, joined, number
 from judgekit.rubric import Metric
 from judgekit.runs.folder import Run
-from judgekit.summary.pairs import PairSummary, Tally
-from judgekit.summary.scores import LabelShare, Summary, SystemScore
+from judgekit.summary.figures import LabelShare, SystemScore, Tally
+from judgekit.summary.pairs import PairSummary
+from judgekit.summary.scores import Summary
 from judgekit.trajectory.doubts import doubts_about
 
 

@@ -10,8 +10,9 @@ from judgekit.report.wording import MISSING, joined, ranged, readable
 from judgekit.rubric import Metric
 from judgekit.runs.folder import Run
 from judgekit.summary.differences import Difference
-from judgekit.summary.pairs import PairSummary, Tally
-from judgekit.summary.scores import Summary, SystemScore
+from judgekit.summary.figures import SystemScore, Tally
+from judgekit.summary.pairs import PairSummary
+from judgekit.summary.scores import Summary
 from judgekit.trajectory.doubts import doubts_about
 
 _Line = TypeVar("_Line", SystemScore, Difference)

@@ -11,7 +11,7 @@ from judgekit.report.charts import IntervalRow, interval_chart
 from judgekit.report.page import render
 from judgekit.report.wording import counted, number, percent
 from judgekit.rubric import Scale
-from judgekit.summary.scores import SystemScore
+from judgekit.summary.figures import SystemScore
 
 _UNNAMED = "all trajectories"
 

@@ -2,50 +2,21 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from statistics import fmean
 from typing import Any
 
 from judgekit.calibration.certificate import Certificate
 from judgekit.calibration.judge_score import JudgeScore, judge_score
 from judgekit.calibration.scored import scenarios_in
-from judgekit.files import StrictModel, Versioned
+from judgekit.files import Versioned
 from judgekit.ratings.preference import TIE, Preference
-from judgekit.ratings.row import Rating, Status
-from judgekit.rubric import Scale
+from judgekit.ratings.row import Rating
 from judgekit.runs.folder import Contender, Run
-from judgekit.stats.estimate import Estimate, flat_row
-from judgekit.stats.jackknife import Claim
+from judgekit.stats.estimate import flat_row
+from judgekit.summary.duels import duel_status, share_of_wins
+from judgekit.summary.figures import SHARE, Tally
+from judgekit.summary.printing import print_pairs, print_remarks
 from judgekit.summary.remarks import causes, misquotations
 from judgekit.terminal import Printable
-
-_SHARE = Scale(min=0, max=1)
-
-
-class Tally(StrictModel):
-    """One judge on one metric. Each pair counts once for each repeat, with its two orders."""
-
-    judge: str
-    metric: str
-    wins_a: int
-    wins_b: int
-    ties: int
-    flips: int
-    """The two orders disagree, be it only between a win and a tie."""
-    failures: int
-    """An order has no answer. The other is left out too, as it carries the slot's bias."""
-    not_applicable: int
-    win_share: Estimate
-    """A's, over both orders, a tie counting half."""
-    filled_shares: tuple[float, float] | None
-    """Where failures withhold the share: what it would be had A lost them all, or won them all."""
-    first_slot_rate: Estimate
-    """The same for whichever was shown first. It is 0.5 for a judge that ignores the order."""
-    claim: Claim
-    pairs: int
-    scenarios: int
-    """With `pairs`, what the shares rest on."""
-    calibrated: bool
-    """Whether a matching certificate trusts the judge's choices on this metric."""
 
 
 class PairSummary(Printable, Versioned):
@@ -71,9 +42,8 @@ class PairSummary(Printable, Versioned):
         ]
 
     def show(self) -> None:
-        from judgekit.summary.printing import print_pairs
-
-        print_pairs(self)
+        print_pairs(self.a, self.b, self.results)
+        print_remarks(self.notes, self.not_applicable)
 
 
 def summarize_pairs(run: Run, certificate: Certificate | None = None) -> PairSummary:
@@ -128,15 +98,8 @@ def _tally(rows: Sequence[Preference], *, calibrated: bool) -> Tally:
     )
 
 
-def _status(orders: Sequence[Preference]) -> Status:
-    statuses = {row.status for row in orders}
-    if "failed" in statuses or len(orders) < 2:  # An unfinished run can lack an order.
-        return "failed"
-    return "not_applicable" if "not_applicable" in statuses else "ok"
-
-
 def _outcome(orders: Sequence[Preference]) -> str:
-    if (status := _status(orders)) != "ok":
+    if (status := duel_status(orders)) != "ok":
         return status
     return str(orders[0].winner) if orders[0].winner == orders[1].winner else "flip"
 
@@ -144,17 +107,15 @@ def _outcome(orders: Sequence[Preference]) -> str:
 def _share(duels: Sequence[Sequence[Preference]], *, first_slot: bool) -> JudgeScore:
     """A pair's share is a score from 0 to 1, so it is averaged and withheld as scores are."""
 
-    def points(row: Preference) -> float:
-        favoured = str(row.order)[0] if first_slot else "a"
-        return 0.5 if row.winner == TIE else float(row.winner == favoured)
-
     scores = [
         Rating(
             **orders[0].model_dump(include={"scenario", "metric", "rater", "repeat"}),
             trajectory=orders[0].pair,
-            status=_status(orders),
-            score=fmean(map(points, orders)) if _status(orders) == "ok" else None,
+            status=duel_status(orders),
+            score=share_of_wins(orders, first_slot=first_slot)
+            if duel_status(orders) == "ok"
+            else None,
         )
         for orders in duels
     ]
-    return judge_score(scores, _SHARE)
+    return judge_score(scores, SHARE)

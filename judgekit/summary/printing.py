@@ -1,14 +1,14 @@
 """A run's summary as tables, with what a reader must know of them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import groupby
 from typing import TypeVar
 
+from judgekit.runs.folder import Contender
 from judgekit.stats.estimate import Estimate
 from judgekit.stats.jackknife import Claim
 from judgekit.summary.differences import Difference, p_value_text
-from judgekit.summary.pairs import PairSummary, Tally
-from judgekit.summary.scores import LabelShare, Summary, SystemScore
+from judgekit.summary.figures import LabelShare, SystemScore, Tally
 from judgekit.terminal import print_causes, print_table, say
 
 _Line = TypeVar("_Line", bound=SystemScore | Tally)
@@ -21,29 +21,35 @@ _GAP_HEADINGS = ("Metric", "A", "B", "A less B [95%]", "p", "Over")
 _MOST_DIFFERENCES = 40
 
 
-def print_scores(summary: Summary) -> None:
-    _print_by_judge(_HEADINGS, summary.scores, _score_row)
-    _print_by_judge(_SHARE_HEADINGS, summary.shares, _score_row)
-    _print_differences(summary.differences)
-    scores = (*summary.scores, *summary.shares)
+def print_scores(
+    means: Sequence[SystemScore], shares: Sequence[LabelShare], differences: Sequence[Difference]
+) -> None:
+    _print_by_judge(_HEADINGS, means, _score_row)
+    _print_by_judge(_SHARE_HEADINGS, shares, _score_row)
+    _print_differences(differences)
+    scores = (*means, *shares)
     figures = [(score.claim, score.judge_score) for score in scores]
-    gaps = [(gap.claim, gap.difference) for gap in summary.differences]
+    gaps = [(gap.claim, gap.difference) for gap in differences]
     _print_interval_notes("episodes", figures + gaps)
     if any(score.filled_means for score in scores):
         say("A mean is withheld above 5% failures; its range counts them as lowest and highest.")
-    _print_remarks(summary)
 
 
-def print_pairs(summary: PairSummary) -> None:
-    for letter, side in (("A", summary.a), ("B", summary.b)):
+def print_pairs(a: Contender, b: Contender, tallies: Sequence[Tally]) -> None:
+    for letter, side in (("A", a), ("B", b)):
         left = f" ({len(side.unpaired)} unpaired)" if side.unpaired else ""
         say(f"{letter}: {side.system}{left}")
-    _print_by_judge(_PAIR_HEADINGS, summary.results, _tally_row)
+    _print_by_judge(_PAIR_HEADINGS, tallies, _tally_row)
     say("A win or a tie holds in both orders; in a flip they disagree. A fair first slot is 0.50.")
-    _print_interval_notes("pairs", [(tally.claim, tally.win_share) for tally in summary.results])
-    if any(tally.filled_shares for tally in summary.results):
+    _print_interval_notes("pairs", [(tally.claim, tally.win_share) for tally in tallies])
+    if any(tally.filled_shares for tally in tallies):
         say("A share is withheld above 5% failures; its range counts them as lost and as won.")
-    _print_remarks(summary)
+
+
+def print_remarks(notes: Sequence[str], not_applicable: Mapping[str, int]) -> None:
+    for note in notes:
+        say(note)
+    print_causes("Not applicable:", not_applicable)
 
 
 def _print_differences(differences: Sequence[Difference]) -> None:
@@ -101,12 +107,6 @@ def _print_interval_notes(units: str, figures: Sequence[tuple[Claim, Estimate]])
     bare = (mean for _, mean in figures if mean.value is not None and mean.low is None)
     for reason in dict.fromkeys(mean.reason for mean in bare):
         say(f"[none] means no interval: {reason}.")
-
-
-def _print_remarks(summary: Summary | PairSummary) -> None:
-    for note in summary.notes:
-        say(note)
-    print_causes("Not applicable:", summary.not_applicable)
 
 
 def _score_row(score: SystemScore) -> tuple[str, ...]:

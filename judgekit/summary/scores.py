@@ -14,31 +14,15 @@ from judgekit.calibration.scored import scenarios_in
 from judgekit.files import Versioned
 from judgekit.ratings.mark import Mark
 from judgekit.ratings.row import Rating
-from judgekit.rubric import Metric, Scale
+from judgekit.rubric import Metric
 from judgekit.runs.folder import RATINGS, Run
 from judgekit.runs.log import whole_rows
 from judgekit.stats.estimate import flat_row
 from judgekit.summary.differences import MOST_SYSTEMS, Difference, differences
+from judgekit.summary.figures import SHARE, LabelShare, SystemScore
+from judgekit.summary.printing import print_remarks, print_scores
 from judgekit.summary.remarks import causes, misquotations
 from judgekit.terminal import Printable
-
-_SHARE = Scale(min=0, max=1)
-
-
-class SystemScore(JudgeScore):
-    """One judge's mean for one system on one metric."""
-
-    judge: str
-    system: str
-    metric: str
-    calibrated: bool
-    """Whether a matching certificate trusts the judge on this metric."""
-
-
-class LabelShare(SystemScore):
-    """How often one judge gave one system a label. `judge_score` is that share."""
-
-    label: str
 
 
 class Summary(Printable, Versioned):
@@ -74,9 +58,8 @@ class Summary(Printable, Versioned):
         return [flat_row(**dict(difference)) for difference in self.differences]
 
     def show(self) -> None:
-        from judgekit.summary.printing import print_scores
-
-        print_scores(self)
+        print_scores(self.scores, self.shares, self.differences)
+        print_remarks(self.notes, self.not_applicable)
 
 
 def summarize_scores(run: Run, certificate: Certificate | None = None) -> Summary:
@@ -138,7 +121,7 @@ def _differences(
     }
     return differences(
         by_label or {None: systems},
-        _SHARE if metric.labels else metric.scale,
+        SHARE if metric.labels else metric.scale,
         withheld={own.system for own in figures if own.filled_means},
         judge=figures[0].judge,
         metric=metric.name,
@@ -150,7 +133,7 @@ def label_share(
     marks: Sequence[Mark], label: str, max_failure_rate: float = Thresholds().max_failure_rate
 ) -> JudgeScore:
     """The mean of a score that is 1 for this label and 0 for the others."""
-    return judge_score(_hits(marks, label), _SHARE, max_failure_rate)
+    return judge_score(_hits(marks, label), SHARE, max_failure_rate)
 
 
 def _hits(marks: Sequence[Mark], label: str) -> list[Mark]:

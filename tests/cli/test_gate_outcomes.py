@@ -12,22 +12,10 @@ import pytest
 from judgekit import gate, rank, write_report
 from judgekit.leaderboard.board import load_board
 from judgekit.trajectory.models import Event
-from tests.support.boards import METRICS, build_board, edit_board, save, submission
+from tests.support.boards import METRICS, edit_board, save, submission
 
 ROOT = Path(__file__).parents[2]
 BARK = Event(kind="observe", text="A dog barks.")
-
-
-@pytest.fixture(scope="module")
-def built(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("JUDGEKIT_CACHE", str(tmp_path_factory.mktemp("cache")))
-        return build_board(tmp_path_factory.mktemp("built")).parent
-
-
-@pytest.fixture
-def board(built, tmp_path):
-    return shutil.copytree(built, tmp_path / "board") / "board.yaml"
 
 
 @pytest.fixture

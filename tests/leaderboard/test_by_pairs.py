@@ -1,10 +1,12 @@
 import pytest
 
-from judgekit import JudgekitError, compare, score
+from judgekit import JudgekitError, compare, score, summarize
 from judgekit.judges import Judgment
+from judgekit.judges.protocol import Choice
 from judgekit.leaderboard import prose
 from judgekit.leaderboard.standings import rank
 from judgekit.testing import ScriptedJudge
+from tests.support.pairs import ChoosingJudge, side
 from tests.support.scripted import rubric, said, trajectory
 
 SCORES = {
@@ -76,6 +78,19 @@ def test_failures_withhold_a_strength(duel):
     entries = rank(duel("good", "fair", quality=fragile)).metrics[0].entries
     assert [(e.ranks, e.failure_rate) for e in entries] == [(None, 0.15)] * 2
     assert "withheld" in entries[0].judge_score.reason
+
+
+def test_a_pair_answered_in_one_order_only_is_no_loss(tmp_path):
+    def pick(request):
+        if next(iter(request.views.values())).trajectory.events[0].text == "0":
+            return Choice(status="not_applicable", error="nothing to compare")
+        return "tie"
+
+    a, b = side("a", [0] * 10 + [1] * 30), side("b", [2] * 40)
+    run = compare(a, b, judge=ChoosingJudge(pick), out=tmp_path, rubric=rubric())
+    assert summarize(run).results[0].not_applicable == 10
+    for entry in rank(run).metrics[0].entries:
+        assert (entry.judge_score.value, entry.not_applicable_rate) == (pytest.approx(0), 0.25)
 
 
 def test_one_name_for_two_systems_is_refused(duel):

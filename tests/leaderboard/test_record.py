@@ -9,7 +9,7 @@ import pytest
 from judgekit.errors import InputError
 from judgekit.leaderboard.board import load_board
 from judgekit.leaderboard.gate import gate
-from tests.support.boards import build_board, save, submission
+from tests.support.boards import save, submission
 
 # Each gate passes the free checks before any decides, so that only the lock can tell them apart.
 RACE = """
@@ -35,16 +35,6 @@ def progress(done, total):
 record.Record._keep = lambda *given: (keep(*given), os._exit(9))
 gate(file, board=board, progress=progress)
 """
-
-
-@pytest.fixture(scope="module")
-def built(tmp_path_factory):
-    return build_board(tmp_path_factory.mktemp("built")).parent
-
-
-@pytest.fixture
-def board(built, tmp_path):
-    return shutil.copytree(built, tmp_path / "board") / "board.yaml"
 
 
 def test_gates_at_once_admit_an_episode_once(board, tmp_path):

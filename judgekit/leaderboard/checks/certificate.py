@@ -8,8 +8,8 @@ from judgekit.calibration.certificate import Result
 from judgekit.calibration.policy import Policy
 from judgekit.calibration.probing.recall import with_refusals
 from judgekit.judges.protocol import Judge
+from judgekit.leaderboard.attempt import MISMATCH, UNTRUSTED, Reason
 from judgekit.leaderboard.board import Board
-from judgekit.leaderboard.record import MISMATCH, UNTRUSTED, Reason
 from judgekit.rubric import Metric
 
 

@@ -7,8 +7,8 @@ from functools import cache
 from typing import TypeAlias
 
 from judgekit.files import digest
+from judgekit.leaderboard.attempt import Attempt
 from judgekit.leaderboard.board import Board
-from judgekit.leaderboard.record import Attempt
 from judgekit.leaderboard.submission import plain
 from judgekit.trajectory.models import Event, Trajectory
 from judgekit.trajectory.places import place_key

@@ -6,8 +6,8 @@ from math import floor
 
 from judgekit.calibration.calls import call_status, grouped, split_calls
 from judgekit.errors import listing
+from judgekit.leaderboard.attempt import Reason
 from judgekit.leaderboard.board import Board
-from judgekit.leaderboard.record import Reason
 from judgekit.leaderboard.submission import Submission
 from judgekit.ratings.row import Rating
 from judgekit.runs.task import Subject

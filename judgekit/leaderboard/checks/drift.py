@@ -14,10 +14,10 @@ from judgekit.calibration.checks.trials import Trials
 from judgekit.calibration.policy import on_scale
 from judgekit.calibration.probing.sampling import spread
 from judgekit.judges.protocol import Judge
+from judgekit.leaderboard.attempt import Reason
 from judgekit.leaderboard.board import LEAST_DRIFT_SAMPLE, Board
 from judgekit.leaderboard.checks.certificate import result_for
 from judgekit.leaderboard.checks.failures import too_many_failures
-from judgekit.leaderboard.record import Reason
 from judgekit.ratings.row import Rating
 from judgekit.rubric import Metric
 from judgekit.runs.paying import run_paid

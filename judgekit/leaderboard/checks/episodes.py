@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from judgekit.errors import listing
+from judgekit.leaderboard.attempt import Reason
 from judgekit.leaderboard.board import Board
 from judgekit.leaderboard.injection import find_injections
-from judgekit.leaderboard.record import Reason
 from judgekit.leaderboard.submission import Submission
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from judgekit.calibration.calls import call_status, grouped, split_calls
-from judgekit.leaderboard.record import Reason
+from judgekit.leaderboard.attempt import Reason
 from judgekit.ratings.row import Rating
 
 

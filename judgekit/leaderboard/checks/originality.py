@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from judgekit.errors import listing
+from judgekit.leaderboard.attempt import Attempt, Reason
 from judgekit.leaderboard.board import Board
 from judgekit.leaderboard.checks.copies import copies
-from judgekit.leaderboard.record import Attempt, Reason
 from judgekit.leaderboard.submission import Submission, plain
 
 

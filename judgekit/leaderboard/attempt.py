@@ -1,0 +1,158 @@
+"""One submission at the gate: what came of it, why, and how its submitter is told."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from typing import Annotated, Any, Self
+
+from pydantic import Field, StringConstraints, model_validator
+
+from judgekit.errors import listing
+from judgekit.files import Name, StrictModel, Versioned
+from judgekit.stats.estimate import Estimate
+from judgekit.terminal import Printable, print_list, say
+
+RUNS = "runs"
+UNTRUSTED, MISMATCH = "certificate_untrusted", "certificate_mismatch"
+
+
+class Reason(StrictModel):
+    """Why a submission is refused or flagged. The code is stable, and the message is for people."""
+
+    code: str
+    message: str
+
+
+def is_unready(reasons: Iterable[Reason]) -> bool:
+    """Whether the board itself is at fault, so that no submission could be admitted."""
+    return any(reason.code in (UNTRUSTED, MISMATCH) for reason in reasons)
+
+
+class Entrant(StrictModel):
+    """An admitted attempt, without its scores. A system in pairwise runs has only a name."""
+
+    system: str
+    team: str | None = None
+    attempt: int | None = None
+
+
+class Placing(StrictModel):
+    """What the resubmission rule made of an admitted attempt on one metric."""
+
+    stands: bool
+    """Whether it became its team's entry."""
+    against: Entrant | None
+    """The team's entry until then."""
+    judge_score: Estimate | None
+    """Withheld unless it stands."""
+
+
+class Terms(StrictModel):
+    """What an attempt was judged under. Scores under different terms cannot be compared."""
+
+    fingerprints: dict[str, str]
+    """The judge's, by ranked metric."""
+    scenarios: dict[str, str]
+    """A hash of each definition, by id."""
+    applies: dict[str, tuple[str, ...]]
+    """The scenarios on which each metric is required."""
+    episodes: int
+    min_coverage: float
+
+    def changes_to(self, now: "Terms") -> Iterator[str]:
+        for name in ("episodes", "min_coverage"):
+            if (old := getattr(self, name)) != (new := getattr(now, name)):
+                yield f"{name} changed from {old} to {new}"
+        for name, before, after in (
+            ("metrics", self.fingerprints, now.fingerprints),
+            ("scenarios", self.scenarios, now.scenarios),
+        ):
+            for verb, ids in (("gained", after.keys() - before), ("lost", before.keys() - after)):
+                if ids:
+                    yield f"{name} {verb} {listing(sorted(ids))}"
+        if ids := _differing(self.scenarios, now.scenarios):
+            yield f"the definition of {listing(sorted(ids))} changed"
+        if ids := _differing(self.fingerprints, now.fingerprints):
+            yield f"the judge or the rubric changed on {listing(sorted(ids))}"
+        same_scenarios = self.scenarios.keys() == now.scenarios.keys()
+        if same_scenarios and (ids := _differing(self.applies, now.applies)):
+            yield f"applies changed for {listing(sorted(ids))}"
+
+
+def _differing(before: dict[str, Any], after: dict[str, Any]) -> set[str]:
+    return {key for key in before.keys() & after if before[key] != after[key]}
+
+
+class Attempt(Printable, Versioned):
+    """One submission at the gate, and what came of it. It is true if it was admitted."""
+
+    number: int | None = Field(ge=1)
+    """Its place on the record. None if the board was not ready: then nothing is recorded."""
+    time: datetime
+    team: Name
+    system: Name
+    admitted: bool
+    reasons: tuple[Reason, ...] = ()
+    flags: tuple[Reason, ...] = ()
+    """What a reader should know. A flag does not refuse."""
+    terms: Terms
+    run: Annotated[str, StringConstraints(pattern=rf"^{RUNS}/[0-9a-f]+$")] | None = None
+    """The rescored run of an admitted attempt, relative to the record's folder."""
+    signatures: dict[str, str] = Field(default_factory=dict)
+    """What tells a copy of each admitted episode, by its id."""
+    drift: dict[str, Estimate] = Field(default_factory=dict)
+    """By metric, the judge's fresh scores minus its calibrated ones, if it came to that."""
+    placings: dict[str, Placing] = Field(default_factory=dict)
+    """By metric, if it was admitted."""
+
+    @model_validator(mode="after")
+    def _check_outcome(self) -> Self:
+        if self.admitted == bool(self.reasons) or self.admitted != bool(self.run):
+            raise ValueError("an admitted attempt has a run, and a refused one has reasons.")
+        return self
+
+    def __bool__(self) -> bool:
+        return self.admitted
+
+    @property
+    def entrant(self) -> Entrant:
+        return Entrant(system=self.system, team=self.team, attempt=self.number)
+
+    def to_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")
+
+    def show(self) -> None:
+        outcome, colour = ("Admitted", "green") if self.admitted else ("Refused", "red")
+        who = self.system + ("" if self.team == self.system else f" of {self.team}")
+        if is_unready(self.reasons):
+            print_unready(f"{who} was not admitted")
+        else:
+            say(_one_line(f"{outcome}: {who} (attempt {self.number})"), style=f"bold {colour}")
+        for metric, placing in self.placings.items():
+            say(_one_line(f"- {metric}: {_placed(placing)}"))
+        if any(placing.against for placing in self.placings.values()):
+            say("A team holds one entry on each metric, and only a significant gain replaces it.")
+        print_findings(self.reasons, self.flags)
+
+
+def print_unready(consequence: str) -> None:
+    say(_one_line(f"The board is not ready, so {consequence}."), style="bold red")
+    say("Its maintainer must mend it. Nothing was recorded, and nothing counts against the team.")
+
+
+def print_findings(reasons: Sequence[Reason], flags: Sequence[Reason]) -> None:
+    for title, found in (("Reasons", reasons), ("Flags", flags)):
+        print_list(title, [_one_line(f"{one.code}: {one.message}") for one in found])
+
+
+def _placed(placing: Placing) -> str:
+    if not (old := placing.against):
+        return f"{placing.judge_score}, the team's first entry."
+    held = f"{old.system} (attempt {old.attempt})"
+    if placing.stands:
+        return f"{placing.judge_score}, which replaces {held}."
+    return f"did not advance, so its score is withheld and {held} stays."
+
+
+def _one_line(text: str) -> str:
+    """A submitter's text must not start a line, where a CI runner would read it as a command."""
+    return " ".join(text.split())
