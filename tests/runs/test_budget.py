@@ -4,7 +4,7 @@ import math
 import pytest
 
 from fixtures.town.episodes import generate
-from judgekit.errors import BudgetError, InputError
+from judgekit.errors import BudgetError, InputError, JudgekitWarning
 from judgekit.files import write_json
 from judgekit.judges.budget import Budget
 from judgekit.judges.spending import Cost, use_ledger
@@ -15,6 +15,7 @@ from judgekit.runs.score import score
 from tests.support.billing import BillingServer
 from tests.support.boards import build_board, labels_of, save, submission
 from tests.support.llm_server import LLMServer, error, verdict
+from tests.support.vendor_servers import AnthropicServer
 
 EPISODES = list(generate(scenarios=4))
 METRIC = ["location_adherence"]
@@ -62,6 +63,16 @@ def test_only_an_unknown_outcome_keeps_its_reservation(tmp_path, status, kept):
         score(EPISODES[0], judge=judge, out=tmp_path / "run", metrics=METRIC)
     assert (account.spent.calls, account.spent.unreported) == (2, kept)
     assert (account.spent.most_usd > account.spent.usd) == bool(kept)
+
+
+def test_a_parameter_that_litellm_refuses_before_sending_is_no_call(tmp_path, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "test-key")
+    account = Budget()
+    with AnthropicServer(verdict(4)) as server, use_ledger(account):
+        judge = {"model": "anthropic/claude-haiku-4-5", "api_base": server.url, "logprobs": True}
+        with pytest.warns(JudgekitWarning, match="logprobs"):
+            scored(judge, tmp_path / "run")
+    assert account.spent.calls == len(server.requests) == len(EPISODES)
 
 
 def test_a_cancelled_wait_holds_nothing():

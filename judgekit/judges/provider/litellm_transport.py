@@ -35,6 +35,7 @@ from judgekit.judges.provider.transport import (
     Call,
     CallError,
     Completion,
+    RefusedParameterError,
     TooLongError,
     TransientError,
     UnreachableError,
@@ -118,7 +119,7 @@ class LiteLLMTransport:
         status = getattr(error, "status_code", 500)
         headers = getattr(error, "litellm_response_headers", None) or {}
         said = Complaint(message=message)
-        if isinstance(error, litellm.UnsupportedParamsError):
+        if is_unsupported := isinstance(error, litellm.UnsupportedParamsError):
             # Its advice is to drop parameters in silence.
             status, said = 400, Complaint(message=message.partition(" To drop ")[0])
         elif answer := _answer_behind(causes):  # litellm rewords it, and can change its status.
@@ -127,6 +128,8 @@ class LiteLLMTransport:
         failure = read_error(status, said, headers, call=call, endpoint=self._endpoint)
         if isinstance(failure, UnknownModelError):
             return unknown_model(self._settings, self._endpoint, failure)
+        if is_unsupported and isinstance(failure, RefusedParameterError):
+            failure.status = None  # litellm refused it before sending, so no server answered.
         return failure
 
 

@@ -16,7 +16,6 @@ from judgekit.judges.provider.transport import (
     RefusedParameterError,
     TooLongError,
     Transport,
-    UnreachableError,
     Usage,
 )
 from judgekit.judges.reply import Reply, schema_of
@@ -28,7 +27,7 @@ _FRAME_TOKENS = 1000
 """Room for what a provider adds to a prompt: its chat template, and its words about a schema."""
 _USUAL_REPLY_TOKENS = 300
 """An assumption: a few quotations and a paragraph, with no thinking."""
-_REFUSALS = (RefusedParameterError, TooLongError, UnreachableError)
+_REFUSALS = (RefusedParameterError, TooLongError)
 _REFUSING_STATUSES = {*range(400, 500), 529} - {408, 499}
 
 
@@ -59,7 +58,9 @@ class Metered:
         try:
             completion = await transport.send(call)
         except Exception as error:
-            if self._is_unbilled(error):
+            if isinstance(error, CallError) and not error.was_sent:
+                cost = Cost()
+            elif self._is_unbilled(error):
                 cost = Cost(calls=1)
             raise
         else:

@@ -60,6 +60,11 @@ class CallError(Exception):
     status: int | None = None
     """Of the HTTP response, where there was one."""
 
+    @property
+    def was_sent(self) -> bool:
+        """Whether the request may have reached the server."""
+        return True
+
 
 class TransientError(CallError):
     """The same call may succeed later."""
@@ -75,6 +80,10 @@ class RateLimitError(TransientError):
 
 class UnreachableError(TransientError):
     """No connection could be made."""
+
+    @property
+    def was_sent(self) -> bool:
+        return False
 
 
 class TooLongError(CallError):
@@ -94,3 +103,8 @@ class RefusedParameterError(CallError):
     def __init__(self, cause: str, *, parameter: str) -> None:
         super().__init__(cause)
         self.parameter = parameter
+
+    @property
+    def was_sent(self) -> bool:
+        """Without a response, it was the client that refused."""
+        return self.status is not None
