@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from judgekit.cli.calibrate import calibrate
+from judgekit.cli.command import adapt_commands
 from judgekit.cli.compare import compare
 from judgekit.cli.convert import convert
 from judgekit.cli.decisions import decisions
@@ -24,7 +25,6 @@ from judgekit.cli.leaderboard import leaderboard
 from judgekit.cli.limits import with_limits
 from judgekit.cli.plan import plan
 from judgekit.cli.recalibrate import recalibrate
-from judgekit.cli.repeats import refuse_repeats
 from judgekit.cli.report import report
 from judgekit.cli.score import score
 from judgekit.cli.shared import Exit
@@ -51,7 +51,7 @@ for command in _COMMANDS:
     app.command()(with_limits(with_spending(command) if calls_judges else command))
 app.add_typer(decisions)
 app.add_typer(fidelity)
-refuse_repeats(app)
+adapt_commands(app)
 
 
 def _print_version(wanted: bool) -> None:

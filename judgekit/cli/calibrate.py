@@ -10,6 +10,7 @@ import typer
 
 from judgekit.cli.options import (
     ApiBase,
+    AsJson,
     Concurrency,
     Human,
     HumanColumns,
@@ -21,7 +22,8 @@ from judgekit.cli.options import (
     TablesRubric,
     TablesScale,
 )
-from judgekit.cli.shared import AsJson, Exit, print_json, progress_bar
+from judgekit.cli.progress import announce, progress_bar
+from judgekit.cli.shared import Exit, print_json
 from judgekit.terminal import say
 
 _EXITS = {"rejected": Exit.REJECTED, "insufficient_evidence": Exit.INSUFFICIENT_EVIDENCE}
@@ -107,7 +109,3 @@ def _command(context: typer.Context, changed: Mapping[str, str]) -> str:
             for each in value if isinstance(value, list | tuple) else [value]:
                 words += flag, "URL" if flag == "--api-base" else str(each)
     return shlex.join([*words, *(word for pair in changed.items() for word in pair)])
-
-
-def announce(sentence: str) -> None:
-    say(sentence, stderr=True)

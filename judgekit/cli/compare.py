@@ -8,16 +8,20 @@ import typer
 from judgekit.cli.ending import finish_run
 from judgekit.cli.options import (
     ApiBase,
+    AsJson,
     CertificateFile,
+    Columns,
     Concurrency,
     ContextTokens,
+    Format,
     Judges,
     Metrics,
     Repeats,
     RubricName,
     RunFolder,
+    ScenarioFile,
 )
-from judgekit.cli.shared import AsJson, Columns, Format, ScenarioFile, progress_bar
+from judgekit.cli.progress import progress_bar
 
 
 def compare(

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from judgekit.cli.shared import AsJson, Columns, Format, Paths, ScenarioFile, Systems, print_json
+from judgekit.cli.options import AsJson, Columns, Format, Paths, ScenarioFile, Systems
+from judgekit.cli.shared import print_json
 from judgekit.terminal import say
 
 

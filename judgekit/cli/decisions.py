@@ -1,5 +1,6 @@
 """`judgekit decisions`."""
 
+import shlex
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,17 +9,19 @@ import typer
 
 from judgekit.cli.ending import exit_on_failures
 from judgekit.cli.limits import with_limits
-from judgekit.cli.options import ApiBase, Concurrency, Seed
-from judgekit.cli.shared import (
+from judgekit.cli.options import (
+    ApiBase,
     AsJson,
     Columns,
+    Concurrency,
     Format,
     Paths,
     ScenarioFile,
+    Seed,
     System,
-    print_json,
-    progress_bar,
 )
+from judgekit.cli.progress import progress_bar
+from judgekit.cli.shared import print_json
 from judgekit.cli.spending import spent_so_far, with_spending
 from judgekit.terminal import print_table, say
 
@@ -73,7 +76,7 @@ def extract(
         print_json({"format_version": FORMAT_VERSION, "out": str(out), "modules": modules})
         return
     print_table(("Module", "Decisions"), [(name, str(count)) for name, count in modules.items()])
-    say(f"To add candidates: judgekit decisions propose {out} --judge J")
+    say(f"To add candidates: judgekit decisions propose {shlex.quote(str(out))} --judge J")
 
 
 def propose(

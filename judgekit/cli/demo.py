@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from judgekit.cli.calibrate import announce
-from judgekit.cli.shared import AsJson, print_json, progress_bar
+from judgekit.cli.options import AsJson
+from judgekit.cli.progress import announce, progress_bar
+from judgekit.cli.shared import print_json
 from judgekit.extras import require_extra
 from judgekit.terminal import say
 

@@ -1,5 +1,6 @@
 """How a command that called judges ends."""
 
+import shlex
 from typing import TYPE_CHECKING
 
 import typer
@@ -26,18 +27,19 @@ def finish_run(run: "Run", certificate: "Certificate | None", as_json: bool) -> 
         print_json({"run": str(out)} | summary.to_json() | spent_so_far())
     else:
         summary.show()
+        folder = shlex.quote(str(out))
         say(f"Choices: {out / PREFERENCES}" if run.pairwise else f"Ratings: {out / RATINGS}")
         if sum(summary.not_applicable.values()) == summary.judgments:
             say("Nothing was scored: no judgment applied. To see what the trajectories hold:")
-            say(f"  judgekit show {out}")
+            say(f"  judgekit show {folder}")
         elif not certificate:
             say(
                 "To learn whether to trust them, label a sample (or give --human FILE) "
                 "and calibrate:"
             )
-            say(f"  judgekit label {out} --rater NAME\n  judgekit calibrate {out} --out DIR")
+            say(f"  judgekit label {folder} --rater NAME\n  judgekit calibrate {folder} --out DIR")
         else:
-            say(f"For a paper's tables:\n  judgekit report {out} --out table.tex", wrap=False)
+            say(f"For a paper's tables:\n  judgekit report {folder} --out table.tex", wrap=False)
     exit_on_failures(summary.failures, summary.judgments)
 
 

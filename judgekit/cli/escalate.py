@@ -1,13 +1,15 @@
 """`judgekit escalate`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from judgekit.cli.ending import exit_on_failures
-from judgekit.cli.options import ApiBase, Concurrency, Human
-from judgekit.cli.shared import AsJson, print_json, progress_bar
+from judgekit.cli.options import ApiBase, AsJson, Concurrency, Human
+from judgekit.cli.progress import progress_bar
+from judgekit.cli.shared import print_json
 from judgekit.cli.spending import spent_so_far
 from judgekit.terminal import say
 
@@ -63,6 +65,7 @@ def escalate(
         say(f"Thresholds and merged ratings: {out}")
         if any(counts["waiting"] for counts in result.decided.values()):
             queue = out / escalation.QUEUE_FILE
-            say(f"Label what waits: judgekit label {run} --queue {queue} --rater NAME")
+            command = "judgekit", "label", str(run), "--queue", str(queue), "--rater", "NAME"
+            say(f"Label what waits: {shlex.join(command)}", wrap=False)
             say("Then repeat this command, to take those labels in.")
     exit_on_failures(result.stronger_failures, result.stronger_judgments)

@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from judgekit.cli.options import ApiBase, Concurrency
-from judgekit.cli.shared import AsJson, Columns, Exit, Format, print_json, progress_bar
+from judgekit.cli.options import ApiBase, AsJson, Columns, Concurrency, Format
+from judgekit.cli.progress import progress_bar
+from judgekit.cli.shared import Exit, print_json
 from judgekit.terminal import say
 
 

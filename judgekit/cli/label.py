@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from judgekit.cli.shared import AsJson, print_json
+from judgekit.cli.options import AsJson
+from judgekit.cli.shared import print_json
 from judgekit.errors import InputError, warn
 from judgekit.terminal import say
 

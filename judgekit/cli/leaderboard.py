@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from judgekit.cli.shared import AsJson
+from judgekit.cli.options import AsJson
 from judgekit.errors import InputError
 from judgekit.terminal import say
 

@@ -1,10 +1,36 @@
-"""The options about judges and their ratings, which several commands take."""
+"""The arguments and options that several commands take."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+Paths = Annotated[
+    list[Path],
+    typer.Argument(metavar="PATH...", help="Files, folders or archives of trajectories."),
+]
+Format = Annotated[
+    str | None, typer.Option("--format", metavar="F", help="The format, if not to be detected.")
+]
+ScenarioFile = Annotated[
+    Path | None, typer.Option("--scenario", metavar="FILE", help="A scenario, or a list of them.")
+]
+System = Annotated[
+    str | None, typer.Option("--system", metavar="NAME", help="The system that made the runs.")
+]
+Systems = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--system", metavar="NAME", help="The system that made the runs. Once, or once per PATH."
+    ),
+]
+Columns = Annotated[
+    str | None,
+    typer.Option(
+        "--columns", metavar="MAPPING", help="A table's columns, as in actor=Speaker,text=Line."
+    ),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 Judges = Annotated[
     list[str],
     typer.Option(

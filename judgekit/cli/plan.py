@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from judgekit.cli.options import PolicyName, Seed
-from judgekit.cli.shared import AsJson, print_json
+from judgekit.cli.options import AsJson, PolicyName, Seed
+from judgekit.cli.shared import print_json
 from judgekit.terminal import say
 
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from judgekit.cli.options import (
+    AsJson,
     Human,
     HumanColumns,
     JudgeScale,
@@ -16,7 +17,7 @@ from judgekit.cli.options import (
     TablesRubric,
     TablesScale,
 )
-from judgekit.cli.shared import AsJson, Exit, print_json
+from judgekit.cli.shared import Exit, print_json
 from judgekit.errors import InputError
 from judgekit.terminal import print_list, say
 
@@ -58,8 +59,10 @@ def recalibrate(
         "level": level,
         "rubric": rubric,
         "scale": scale,
+        "judge_scale": judge_scale,
+        "metric": metric,
+        "human_columns": human_columns,
     }
-    options |= {"judge_scale": judge_scale, "metric": metric, "human_columns": human_columns}
     given = {name: value for name, value in options.items() if value is not None}
     if apply is not None:
         if given:
@@ -87,6 +90,7 @@ def _apply(
     columns: str | None,
     as_json: bool,
 ) -> Exit:
+    from judgekit.files import FORMAT_VERSION
     from judgekit.recalibration.apply import apply_recalibration, ranges_file
 
     ratings = apply_recalibration(
@@ -96,7 +100,7 @@ def _apply(
     if as_json:
         counts = {status: statuses[status] for status in ("ok", "not_applicable", "failed")}
         files = {"table": str(out), "ranges": str(ranges_file(out))}
-        print_json({"format_version": 1, **files, **counts})
+        print_json({"format_version": FORMAT_VERSION, **files, **counts})
     else:
         say(f"{statuses['ok']} of {len(ratings)} rows have a score.")
         causes = Counter(f"{row.status}, as {row.error}" for row in ratings if row.error)

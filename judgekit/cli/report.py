@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from judgekit.cli.shared import AsJson, print_json
+from judgekit.cli.options import AsJson
+from judgekit.cli.shared import print_json
 from judgekit.terminal import say
 
 

@@ -7,16 +7,22 @@ import typer
 from judgekit.cli.ending import finish_run
 from judgekit.cli.options import (
     ApiBase,
+    AsJson,
     CertificateFile,
+    Columns,
     Concurrency,
     ContextTokens,
+    Format,
     Judges,
     Metrics,
+    Paths,
     Repeats,
     RubricName,
     RunFolder,
+    ScenarioFile,
+    Systems,
 )
-from judgekit.cli.shared import AsJson, Columns, Format, Paths, ScenarioFile, Systems, progress_bar
+from judgekit.cli.progress import progress_bar
 
 
 def score(

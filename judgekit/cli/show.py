@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from judgekit.cli.shared import AsJson, Columns, Format, Paths, ScenarioFile, Systems, print_json
+from judgekit.cli.options import AsJson, Columns, Format, Paths, ScenarioFile, Systems
+from judgekit.cli.shared import print_json
 from judgekit.errors import warn
 from judgekit.terminal import say
 

@@ -91,6 +91,7 @@ class Standings(StrictModel):
 
 
 class Leaderboard(Printable, Versioned):
+    # Its formats are imported late, as they are written in terms of this module's classes.
     name: str
     kind: Literal["scores", "pairs"]
     metrics: tuple[Standings, ...]

@@ -19,7 +19,7 @@ def entries_table(standings: Standings) -> Table:
     columns: dict[str, Callable[[Entry], str]] = {
         "Rank": _ranks,
         "System": lambda entry: entry.system,
-        "Judge score" if standings.scale else "Strength": lambda entry: _figure(entry.judge_score),
+        score_heading(standings): lambda entry: _figure(entry.judge_score),
         "Human scale": _human_scale,
         "Style-controlled": lambda entry: _figure(entry.style_controlled),
         "Scenarios": lambda entry: str(entry.scenarios),
@@ -30,6 +30,10 @@ def entries_table(standings: Standings) -> Table:
         "Flags": lambda entry: str(len(entry.flags) or ""),
     }
     return _table(columns, standings.entries)
+
+
+def score_heading(standings: Standings) -> str:
+    return "Judge score" if standings.scale else "Strength"
 
 
 def leads_table(standings: Standings) -> Table:

@@ -8,10 +8,11 @@ from markupsafe import Markup
 
 from judgekit.leaderboard import prose
 from judgekit.leaderboard.results import Leaderboard, Standings
-from judgekit.leaderboard.tables import Table, entries_table, leads_table
+from judgekit.leaderboard.tables import Table, entries_table, leads_table, score_heading
+from judgekit.report.captions import Figure, Intervals
 from judgekit.report.charts import IntervalRow, interval_chart
 from judgekit.report.page import render_page
-from judgekit.report.paper import PaperTable, as_latex
+from judgekit.report.paper import PaperTable, as_latex, caption
 from judgekit.report.wording import readable
 from judgekit.stats.estimate import Estimate
 
@@ -92,12 +93,22 @@ def board_tables(leaderboard: Leaderboard) -> list[PaperTable]:
 
 
 def _for_paper(standings: Standings) -> PaperTable:
-    table = entries_table(standings)
-    kept = [i for i, heading in enumerate(table.headings) if heading not in _LEFT_OUT_OF_PAPERS]
-    headings, *rows = ([cells[i] for i in kept] for cells in (table.headings, *table.rows))
-    caption = (
-        f"{readable(standings.metric)} ({prose.direction(standings)}), "
-        "with 95% intervals and rank ranges. "
-        f"{prose.trust(standings)}"
+    table, entries = entries_table(standings), standings.entries
+    columns = dict(zip(table.headings, zip(*table.rows, strict=True), strict=True))
+    # Only a judge score can have the narrow claim. The other figures are always over scenarios.
+    others = (one for entry in entries for one in (entry.human_scale_score, entry.style_controlled))
+    figures: list[Figure] = [(one, "new_scenarios") for one in others if one.low is not None]
+    intervals = Intervals([*figures, *((entry.judge_score, entry.claim) for entry in entries)])
+    if (heading := score_heading(standings)) in columns:
+        columns[heading] = tuple(intervals.cell(e.judge_score, e.claim) for e in entries)
+    kept = {name: cells for name, cells in columns.items() if name not in _LEFT_OUT_OF_PAPERS}
+    return PaperTable(
+        name="leaderboard",
+        headings=list(kept),
+        rows=list(zip(*kept.values(), strict=True)),
+        caption=caption(
+            f"{readable(standings.metric)} ({prose.direction(standings)}), with rank ranges.",
+            *intervals.sentences(),
+            prose.trust(standings),
+        ),
     )
-    return PaperTable(name="leaderboard", headings=headings, rows=rows, caption=caption)

@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from judgekit.cli import shared
+from judgekit.cli.progress import progress_bar
 from judgekit.files import write_json_lines
 from tests.support.gatherings import METRIC, gatherings, write_labels
 from tests.support.ratings import World, write_csv
@@ -162,8 +162,8 @@ def test_label_tells_the_size_and_what_it_cannot_give(cli, score, tmp_path, traj
 
 
 def test_a_pipe_gets_progress_and_the_time_left(monkeypatch, capsys):
-    monkeypatch.setattr(shared, "monotonic", iter([0, 5, 20, 25, 100]).__next__)
-    with shared.progress_bar("Calibrating") as progress:
+    monkeypatch.setattr("judgekit.cli.progress.monotonic", iter([0, 5, 20, 25, 100]).__next__)
+    with progress_bar("Calibrating") as progress:
         for done in (0, 5, 20, 25, 100):
             progress(done, 100)
     assert capsys.readouterr().err == "Calibrating: 20 of 100, about 0:01:20 left.\n"

@@ -31,7 +31,9 @@ def with_events(episode, events, **fields):
 
 
 def test_the_first_board_of_the_docs_works_as_written(tmp_path):
-    script = re.search(r"```sh\n(.*?)```", (ROOT / "docs/gate.md").read_text("utf-8"), re.S)[1]
+    script = re.search(
+        r"```sh\n(.*?)```", (ROOT / "docs/reference/gate.md").read_text("utf-8"), re.S
+    )[1]
     shutil.copytree(ROOT / "fixtures/demo", tmp_path / "fixtures/demo")
     command = f'judgekit() {{ "$PYTHON" -m judgekit "$@"; }}\n{script}'
     done = subprocess.run(

@@ -4,6 +4,7 @@ import json
 import pytest
 from markdown_it import MarkdownIt
 
+from judgekit import rank, write_report
 from tests.support.browser import browser, overflows, page  # noqa: F401
 from tests.support.standings import ScriptedBoard, labels
 
@@ -52,6 +53,20 @@ def test_a_table_can_be_saved(cli, board, tmp_path):
     cli("leaderboard", board, "--out", tmp_path / "board.txt")
     printed = [line.rstrip() for line in cli("leaderboard", board).out.splitlines()]
     assert (tmp_path / "board.txt").read_text().splitlines() == printed
+
+
+def test_a_caption_says_what_the_intervals_are_over(board, tmp_path):
+    ranked = rank(board)
+    text = write_report(ranked, out=tmp_path / "wide.tex").read_text("utf-8")
+    assert "95\\% intervals over scenarios, which hold for new scenarios like these." in text
+    assert "dagger" not in text
+
+    (table,) = ranked.metrics
+    entries = table.entries[0].model_copy(update={"claim": "these_scenarios"}), table.entries[1]
+    mixed = ranked.model_copy(update={"metrics": (table.model_copy(update={"entries": entries}),)})
+    text = write_report(mixed, out=tmp_path / "mixed.md").read_text("utf-8")
+    assert "or with † over episodes, which hold for these scenarios only." in text
+    assert text.count("]†") == 1
 
 
 def test_bad_usage_names_the_fix(cli, board, tmp_path):

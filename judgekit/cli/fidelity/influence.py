@@ -6,8 +6,17 @@ import typer
 
 from judgekit.cli.fidelity.options import Judge
 from judgekit.cli.fidelity.output import finish
-from judgekit.cli.options import ApiBase, AuditFolder, CertificateFile, Concurrency
-from judgekit.cli.shared import AsJson, Columns, Format, Paths, progress_bar
+from judgekit.cli.options import (
+    ApiBase,
+    AsJson,
+    AuditFolder,
+    CertificateFile,
+    Columns,
+    Concurrency,
+    Format,
+    Paths,
+)
+from judgekit.cli.progress import progress_bar
 from judgekit.fidelity.influence.defaults import MARGIN
 
 

@@ -7,8 +7,8 @@ import typer
 
 from judgekit.cli.fidelity.options import Judge
 from judgekit.cli.fidelity.output import finish
-from judgekit.cli.options import ApiBase, AuditFolder, Concurrency, Seed
-from judgekit.cli.shared import AsJson, progress_bar
+from judgekit.cli.options import ApiBase, AsJson, AuditFolder, Concurrency, Seed
+from judgekit.cli.progress import progress_bar
 
 
 def next_action(

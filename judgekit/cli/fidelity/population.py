@@ -7,8 +7,7 @@ import typer
 
 from judgekit.cli.fidelity.options import Reference, Simulated
 from judgekit.cli.fidelity.output import finish
-from judgekit.cli.options import AuditFolder
-from judgekit.cli.shared import AsJson
+from judgekit.cli.options import AsJson, AuditFolder
 
 
 def population(

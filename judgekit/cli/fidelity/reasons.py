@@ -4,8 +4,8 @@ from typing import Annotated
 
 from judgekit.cli.fidelity.options import CODEBOOK, Judge, Reference, Simulated
 from judgekit.cli.fidelity.output import finish
-from judgekit.cli.options import ApiBase, AuditFolder, CertificateFile, Concurrency
-from judgekit.cli.shared import AsJson, progress_bar
+from judgekit.cli.options import ApiBase, AsJson, AuditFolder, CertificateFile, Concurrency
+from judgekit.cli.progress import progress_bar
 
 
 def reasons(

@@ -7,8 +7,16 @@ import typer
 
 from judgekit.cli.fidelity.options import CODEBOOK, Judge
 from judgekit.cli.fidelity.output import finish
-from judgekit.cli.options import ApiBase, AuditFolder, CertificateFile, Concurrency
-from judgekit.cli.shared import AsJson, Columns, Format, progress_bar
+from judgekit.cli.options import (
+    ApiBase,
+    AsJson,
+    AuditFolder,
+    CertificateFile,
+    Columns,
+    Concurrency,
+    Format,
+)
+from judgekit.cli.progress import progress_bar
 
 
 def time_use(
