@@ -1,6 +1,6 @@
 """What calibration finds in two small local models, with and without facts, as a Markdown table.
 
-    python benchmarks/small_models.py [MODEL ...]
+    python -m benchmarks.small_models [MODEL ...]
 
 It uses the demo's episodes, labels and probe sample, so that the reply cache serves both.
 """
