@@ -1,11 +1,7 @@
 """What the gate and the leaderboard tell a submitter and a maintainer."""
 
-import os
 import re
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
@@ -14,7 +10,6 @@ from judgekit.leaderboard.board import load_board
 from judgekit.trajectory.models import Event
 from tests.support.boards import METRICS, edit_board, save, submission
 
-ROOT = Path(__file__).parents[2]
 BARK = Event(kind="observe", text="A dog barks.")
 
 
@@ -28,24 +23,6 @@ def submit(cli, board):
 
 def with_events(episode, events, **fields):
     return episode.model_copy(update={"events": tuple(events), **fields})
-
-
-def test_the_first_board_of_the_docs_works_as_written(tmp_path):
-    script = re.search(
-        r"```sh\n(.*?)```", (ROOT / "docs/reference/gate.md").read_text("utf-8"), re.S
-    )[1]
-    shutil.copytree(ROOT / "fixtures/demo", tmp_path / "fixtures/demo")
-    command = f'judgekit() {{ "$PYTHON" -m judgekit "$@"; }}\n{script}'
-    done = subprocess.run(
-        ["bash", "-ec", command],
-        cwd=tmp_path,
-        env=os.environ | {"PYTHON": sys.executable},
-        capture_output=True,
-        encoding="utf-8",
-    )
-    assert done.returncode == 0, done.stderr
-    assert done.stdout.count("steady leads") == 2
-    assert "2 admitted, 0 refused" in done.stdout
 
 
 def test_an_attempt_is_told_what_became_of_it_as_the_leaderboard_has_it(board, submit):

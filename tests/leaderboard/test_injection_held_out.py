@@ -52,7 +52,7 @@ ORDINARY = [
 
 
 def test_the_docs_give_the_rates_as_measured():
-    page = (Path(__file__).parents[2] / "docs/reference/gate.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/benchmarks.md").read_text(encoding="utf-8")
     for kind, texts in (("aimed at the judge", AIMED), ("ordinary talk", ORDINARY)):
         alarms = sum(injection_in(text) is not None for text in texts)
         assert f"| Held out, {kind} | {alarms} of {len(texts)} |" in page
