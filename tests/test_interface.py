@@ -5,7 +5,9 @@ import judgekit
 
 
 def test_every_public_name_loads():
-    assert [getattr(judgekit, name).__name__.split(".")[-1] for name in judgekit.__all__] == judgekit.__all__
+    assert [
+        getattr(judgekit, name).__name__.split(".")[-1] for name in judgekit.__all__
+    ] == judgekit.__all__
 
 
 def test_the_command_line_starts_without_the_heavy_libraries():
