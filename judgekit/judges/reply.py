@@ -207,3 +207,15 @@ def _members(text: str, span: slice) -> Iterator[tuple[str, slice]]:
         _, place = read(place.stop)
         position = place.stop
         yield name, place
+
+
+def one_letter_of(letters: str) -> Any:
+    """The type of a field that chooses among lettered options. `(b).` is read as `B`."""
+    allowed: list[Any] = list(letters)
+
+    def among(choice: object) -> str:
+        if (letter := str(choice).strip().strip("(). ").upper()) in allowed:
+            return letter
+        raise ValueError(f"it must be one of {', '.join(letters)}")
+
+    return Annotated[str, BeforeValidator(among), Field(json_schema_extra={"enum": allowed})]

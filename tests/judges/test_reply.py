@@ -1,7 +1,8 @@
 import pytest
+from pydantic import TypeAdapter
 
 from judgekit.judges.evidence import is_quoted
-from judgekit.judges.reply import UnusableReplyError, parse_reply, scored_on
+from judgekit.judges.reply import UnusableReplyError, one_letter_of, parse_reply, scored_on
 from judgekit.rubric import Scale
 from tests.support.llm_server import verdict
 
@@ -55,3 +56,12 @@ def test_what_is_no_answer(text):
 )
 def test_quotations(quote, matches):
     assert is_quoted(quote, "I’ll be\nthere, with “bells” on.") is matches
+
+
+def test_a_letter_is_read_in_any_dress_but_only_among_the_options():
+    letter = TypeAdapter(one_letter_of("AB"))
+    assert [letter.validate_python(text) for text in ("A", " b\n", "(a).")] == ["A", "B", "A"]
+    assert letter.json_schema() == {"type": "string", "enum": ["A", "B"]}
+    for text in ("C", "AB", ""):
+        with pytest.raises(ValueError, match="it must be one of A, B"):
+            letter.validate_python(text)

@@ -3,14 +3,14 @@
 import json
 from functools import cache
 from string import ascii_uppercase
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import BeforeValidator, Field, create_model
+from pydantic import create_model
 
 from judgekit.fidelity.next_action.questions import Question
 from judgekit.files import Name
 from judgekit.judges.prompt import fenced
-from judgekit.judges.reply import Reply
+from judgekit.judges.reply import Reply, one_letter_of
 
 _ROLE = """\
 Predict what this user did next. Text between a BEGIN DATA line and an END DATA line with the same \
@@ -53,16 +53,10 @@ def json_task(letters: str, reasoning: bool) -> str:
 
 @cache
 def reply_model(letters: str, reasoning: bool) -> type[Reply]:
-    allowed: list[Any] = list(letters)
-
-    def among(choice: object) -> str:
-        if (letter := str(choice).strip("(). ").upper()) in allowed:
-            return letter
-        raise ValueError(f"it must be one of {', '.join(letters)}")
-
-    choice = Annotated[str, BeforeValidator(among), Field(json_schema_extra={"enum": allowed})]
     fields: dict[str, Any] = {"analysis": (Name, ...), "memory": (Name, ...)} if reasoning else {}
-    return create_model("Prediction", __base__=Reply, **fields, choice=(choice, ...))
+    return create_model(
+        "Prediction", __base__=Reply, **fields, choice=(one_letter_of(letters), ...)
+    )
 
 
 def _written(value: object) -> str:

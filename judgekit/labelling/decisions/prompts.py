@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from functools import cache
 from string import ascii_uppercase
-from typing import Annotated, Any
+from typing import Annotated
 
-from pydantic import AfterValidator, BeforeValidator, Field, create_model
+from pydantic import AfterValidator, create_model
 
 from judgekit.files import Name, digest
 from judgekit.judges.local.question import Question
 from judgekit.judges.prompt import Message, fenced
-from judgekit.judges.reply import Reply
+from judgekit.judges.reply import Reply, one_letter_of
 from judgekit.labelling.decisions.models import Decision, wording
 
 _DATA = """\
@@ -66,15 +66,7 @@ def proposal_prompt(decision: Decision, count: int) -> list[Message]:
 
 @cache
 def pick_among(size: int) -> type[Pick]:
-    letters: list[Any] = list(ascii_uppercase[:size])
-
-    def check(choice: object) -> object:
-        if (letter := str(choice).strip().upper()) not in letters:
-            raise ValueError(f"it must be one of {', '.join(letters)}")
-        return letter
-
-    choice = Annotated[str, BeforeValidator(check), Field(json_schema_extra={"enum": letters})]
-    return create_model("Pick", __base__=Pick, choice=(choice, ...))
+    return create_model("Pick", __base__=Pick, choice=(one_letter_of(ascii_uppercase[:size]), ...))
 
 
 def proposal_for(decision: Decision, count: int) -> type[Proposal]:
