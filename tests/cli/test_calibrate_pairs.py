@@ -68,3 +68,12 @@ def test_among_three_there_is_one_first_slot_rate_and_it_stands_beside_chance(au
     assert "First-slot rate: 0.67" in out
     assert "against 0.33 by chance" in out
     assert "Top-1 agreement corrected for chance" in out
+
+
+def test_four_pairs_get_no_interval_of_no_width(audit):
+    labels = [{"pair": n, "winner": "aaab"[n]} for n in range(4)]
+    out = audit([row | {"length_a": 90 + row["pair"], "length_b": 10} for row in labels], labels)
+    assert "4 1.00 [none]" in out
+    assert "r = 1.00 (no interval: there are only 4 items)" in out
+    assert "[1.00, 1.00]" not in out
+    assert "[0.00, 0.00]" not in out

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from judgekit.calibration.checks.limits import LABELS_TO_REJECT, Finding, Limit, Size
+from judgekit.calibration.checks.limits import LABELS_TO_REJECT, Finding, Limit, Size, unless_lucky
 from judgekit.calibration.checks.subject import TRAJECTORIES, Subject
 from judgekit.calibration.checks.trials import stretch_of
 from judgekit.calibration.policy import Thresholds
@@ -43,9 +43,13 @@ def check_favour(
     Where the labels follow the trait, a narrow or noisy judge has such an excess merely by staying
     flat. So it is blamed only if it also tells apart trajectories that people find equally good.
     """
+    size = Size(sample.units, len(subject.each(values)), trait.counted, thresholds, labelled=True)
 
     def limit(slope: Callable[..., Jackknifed], of: Sample) -> Limit:
-        return Limit(slope(of, values, standardised=trait.standardised).estimate(), -margin, margin)
+        estimate = slope(of, values, standardised=trait.standardised).estimate()
+        if size.lacks:  # Otherwise the policy has the interval decide, however few the items.
+            estimate = unless_lucky(estimate, size.count)
+        return Limit(estimate, -margin, margin)
 
     excess, partial = limit(excess_slope, sample), limit(partial_slope, sample)
     estimates = {trait.statistic: excess.estimate, f"partial_{trait.statistic}": partial.estimate}
@@ -61,7 +65,6 @@ def check_favour(
             f" With its {subject.answer}s stretched to the labels' spread, "
             f"it is {to_clear.estimate}."
         )
-    size = Size(sample.units, len(subject.each(values)), trait.counted, thresholds, labelled=True)
     finding = _finding(excess, partial, to_clear, trait, size)
     return finding.check(estimates, {"items": size.count, "units": len(sample.units)}, note)
 

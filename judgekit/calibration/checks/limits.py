@@ -24,7 +24,7 @@ def unless_lucky(estimate: Estimate, items: int) -> Estimate:
     low, high = estimate.low, estimate.high
     if items >= LABELS_TO_REJECT or low is None or high is None:
         return estimate
-    if isclose(low, high, abs_tol=1e-6):
+    if isclose(low, high, abs_tol=1e-4):  # Rounding alone gives a partial slope a width of 1e-6.
         return Estimate(value=estimate.value, reason=f"there are only {items} items")
     return estimate
 

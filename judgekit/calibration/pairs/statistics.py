@@ -6,6 +6,7 @@ from string import ascii_lowercase
 import numpy as np
 
 from judgekit.calibration.calls import item_ratings
+from judgekit.calibration.checks.limits import unless_lucky
 from judgekit.calibration.pairs.contest import (
     Answer,
     Contest,
@@ -71,7 +72,7 @@ def nominal_alpha(pairs: Iterable[Sequence[Answer]], claim: Claim, *, of: str) -
         return Estimate.undefined(f"no pair has two {of}")
     ratings = item_ratings([[CODES[winner(answer)] for answer in own] for own in several])
     clusters = Units.of((own[0][0].cluster for own in several), claim)
-    return alpha(ratings, clusters, "nominal").estimate().clipped(-1, 1)
+    return unless_lucky(alpha(ratings, clusters, "nominal").estimate().clipped(-1, 1), len(several))
 
 
 def first_slot_shares(contest: Contest) -> list[float]:
@@ -103,4 +104,7 @@ def _agreement(labelled: Sequence[Contest], claim: Claim) -> dict[str, Estimate]
     if not labelled:
         return dict.fromkeys(measures, Estimate.undefined("no judged pair has a label"))
     sample = mirrored(labelled, claim)
-    return {name: measure(sample).estimate().clipped(-1, 1) for name, measure in measures.items()}
+    return {
+        name: unless_lucky(measure(sample).estimate().clipped(-1, 1), len(labelled))
+        for name, measure in measures.items()
+    }
