@@ -7,6 +7,7 @@ from typing import TypeVar
 from judgekit.runs.folder import Contender
 from judgekit.stats.estimate import Estimate
 from judgekit.stats.jackknife import Claim
+from judgekit.stats.multiplicity import ERROR_RATE
 from judgekit.summary.differences import Difference, p_value_text
 from judgekit.summary.figures import LabelShare, SystemScore, Tally
 from judgekit.terminal import print_causes, print_table, say
@@ -62,9 +63,22 @@ def _print_differences(differences: Sequence[Difference]) -> None:
             print_table(_GAP_HEADINGS, map(_difference_row, own))
         if any(gap.adjusted_p_value is not None for gap in found):
             say("Intervals (Bonferroni) and p (Holm) are corrected for all the rows of a metric.")
+        if any(map(_only_p_shows, found)):
+            say(
+                f"Where p is below {ERROR_RATE:g} and the interval includes 0, the difference is "
+                "significant: both corrections are valid, and Bonferroni's is the more cautious."
+            )
     missing = (gap.difference.reason for gap in differences if gap.difference.value is None)
     for reason in dict.fromkeys(missing):
         say(f"No difference is given where {reason}.")
+
+
+def _only_p_shows(gap: Difference) -> bool:
+    """As printed, where a limit of 0.00 seems to include 0. The reverse cannot happen."""
+    low, high, p_value = gap.difference.low, gap.difference.high, gap.adjusted_p_value
+    if low is None or high is None or p_value is None:
+        return False
+    return p_value < ERROR_RATE and round(low, 2) <= 0 <= round(high, 2)
 
 
 def _difference_row(gap: Difference) -> tuple[str, ...]:
