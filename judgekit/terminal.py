@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextvars import ContextVar
+from dataclasses import dataclass
 from io import StringIO
 from typing import Any
 
 from rich.box import SIMPLE_HEAD
-from rich.console import Console
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
+from rich.segment import Segment
 from rich.table import Table
 
 _PLAIN: dict[str, Any] = {"markup": False, "emoji": False, "highlight": False}
@@ -31,12 +33,32 @@ def printable(text: str) -> str:
     return _CONTROL_CHARACTERS.sub("\N{REPLACEMENT CHARACTER}", text)
 
 
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+@dataclass(frozen=True)
+class _NoCommands:
+    """Escapes each line that starts with `::`, which a CI runner would read as a command.
+
+    It sees the lines as laid out, since wrapping can bring any part of a name to a line's start.
+    """
+
+    content: RenderableType
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        for line in Segment.split_lines(console.render(self.content, options)):
+            if "".join(part.text for part in line).lstrip().startswith("::"):
+                yield Segment("\\")
+            yield from (*line, Segment.line())
+
+
 def say(
     text: str = "", *, style: str | None = None, stderr: bool = False, wrap: bool = True
 ) -> None:
     """Without `wrap` only the terminal breaks lines, so that a path or a command can be copied."""
     out = console(stderr=stderr)
-    out.print(printable(text), style=style, soft_wrap=not (wrap and out.is_terminal))
+    out.print(_NoCommands(printable(text)), style=style, soft_wrap=not (wrap and out.is_terminal))
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -45,7 +67,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         table.add_column(printable(heading), overflow="fold")
     for row in rows:
         table.add_row(*map(printable, row))
-    console().print(table)
+    console().print(_NoCommands(table))
 
 
 def print_list(title: str, lines: Sequence[str]) -> None:

@@ -1,5 +1,6 @@
 """`judgekit leaderboard`: a board's standings, or Bradley-Terry ranks from pairwise runs."""
 
+import re
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -30,6 +31,14 @@ _ENDINGS = {
     ".md": Output.MARKDOWN,
     ".html": Output.HTML,
 }
+_EARLIER = {
+    Output.TABLE: rb"\A.*\s+(\d+ admitted attempt.*\s+)?.* is better\)\s",
+    Output.JSON: rb'\A\{\s*"format_version": \d+,\s*"name": .*\s*"kind": "(scores|pairs)"',
+    Output.CSV: rb"\A\W*metric\W+judge\W+fingerprint\W+trusted\W",
+    Output.MARKDOWN: rb"\A# .*\s+(\d+ admitted attempt.*\s+)?## .* is better\)\s",
+    Output.HTML: rb'<p class="kicker">judgekit \S+ leaderboard</p>',
+}
+"""What tells an earlier leaderboard, whatever has become of the board's name and entries since."""
 
 
 def leaderboard(
@@ -53,6 +62,7 @@ def leaderboard(
 ) -> None:
     """Rank a board's entries, with intervals and rank ranges. No judge is called."""
     from judgekit.files import atomic_writer
+    from judgekit.files.writing import spare_others
     from judgekit.leaderboard import standings
 
     if as_json and not out and format not in (None, Output.JSON):
@@ -64,6 +74,7 @@ def leaderboard(
     written = out and (format or _by_ending(out))
     ranked = standings.rank(board, certificate=certificate)
     if out and written:
+        spare_others(out, "leaderboard", lambda old: bool(re.search(_EARLIER[written], old)))
         with atomic_writer(out) as file:
             file.write(_text(ranked, written))
         say(f"Leaderboard: {out}", stderr=as_json)

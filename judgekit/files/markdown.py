@@ -5,13 +5,16 @@ from collections.abc import Iterable, Sequence
 
 # An underscore inside a word is no markup. The last three would start a link on their own.
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$#!@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+_COMMAND = re.compile(r"^(?=::)")
+"""Printed in a CI job, a line that starts so is a command to its runner."""
 _LIST_MARK = re.compile(r"^(\d*)([-+.)])(?=[\s-]|$)")
 
 
 def plain(text: str) -> str:
     """On one line, with nothing that Markdown would read as markup."""
     line = " ".join("".join(sign if sign.isprintable() else " " for sign in text).split())
-    return _LIST_MARK.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", line))
+    escaped = _LIST_MARK.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", line))
+    return _COMMAND.sub(r"\\", escaped)
 
 
 def grid(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

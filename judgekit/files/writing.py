@@ -3,7 +3,7 @@
 import json
 import os
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
@@ -11,7 +11,7 @@ from typing import TextIO
 import msgspec
 
 from judgekit.errors import InputError
-from judgekit.files.reading import PathLike
+from judgekit.files.reading import PathLike, read_bytes
 
 
 @contextmanager
@@ -57,3 +57,12 @@ def write_json(path: PathLike, data: object) -> None:
 def write_json_lines(path: PathLike, rows: Iterable[object]) -> None:
     with atomic_writer(path) as file:
         file.writelines(map(json_line, rows))
+
+
+def spare_others(target: Path, kind: str, is_own: Callable[[bytes], bool]) -> None:
+    """Refuse to replace a file that is not of this kind: a README has the ending of a table."""
+    if target.is_file() and (old := read_bytes(target)) and not is_own(old):
+        raise InputError(
+            f"this exists, and is no {kind} of this kind. Name another file, or remove it.",
+            file=target,
+        )

@@ -9,7 +9,7 @@ from pydantic import Field, StringConstraints, model_validator
 from judgekit.errors import listing
 from judgekit.files import Name, StrictModel, Versioned
 from judgekit.stats.estimate import Estimate
-from judgekit.terminal import Printable, print_list, say
+from judgekit.terminal import Printable, one_line, print_list, say
 
 RUNS = "runs"
 UNTRUSTED, MISMATCH = "certificate_untrusted", "certificate_mismatch"
@@ -121,27 +121,28 @@ class Attempt(Printable, Versioned):
         return self.model_dump(mode="json")
 
     def show(self) -> None:
+        # Each is kept to one line, so that a submitter's text cannot pass for a line of ours.
         outcome, colour = ("Admitted", "green") if self.admitted else ("Refused", "red")
         who = self.system + ("" if self.team == self.system else f" of {self.team}")
         if is_unready(self.reasons):
             print_unready(f"{who} was not admitted")
         else:
-            say(_one_line(f"{outcome}: {who} (attempt {self.number})"), style=f"bold {colour}")
+            say(one_line(f"{outcome}: {who} (attempt {self.number})"), style=f"bold {colour}")
         for metric, placing in self.placings.items():
-            say(_one_line(f"- {metric}: {_placed(placing)}"))
+            say(one_line(f"- {metric}: {_placed(placing)}"))
         if any(placing.against for placing in self.placings.values()):
             say("A team holds one entry on each metric, and only a significant gain replaces it.")
         print_findings(self.reasons, self.flags)
 
 
 def print_unready(consequence: str) -> None:
-    say(_one_line(f"The board is not ready, so {consequence}."), style="bold red")
+    say(one_line(f"The board is not ready, so {consequence}."), style="bold red")
     say("Its maintainer must mend it. Nothing was recorded, and nothing counts against the team.")
 
 
 def print_findings(reasons: Sequence[Reason], flags: Sequence[Reason]) -> None:
     for title, found in (("Reasons", reasons), ("Flags", flags)):
-        print_list(title, [_one_line(f"{one.code}: {one.message}") for one in found])
+        print_list(title, [one_line(f"{one.code}: {one.message}") for one in found])
 
 
 def _placed(placing: Placing) -> str:
@@ -151,8 +152,3 @@ def _placed(placing: Placing) -> str:
     if placing.stands:
         return f"{placing.judge_score}, which replaces {held}."
     return f"did not advance, so its score is withheld and {held} stays."
-
-
-def _one_line(text: str) -> str:
-    """A submitter's text must not start a line, where a CI runner would read it as a command."""
-    return " ".join(text.split())

@@ -9,6 +9,7 @@ from judgekit.files.spreadsheet import Cell, csv_text
 from judgekit.leaderboard import prose
 from judgekit.leaderboard.results import Entry, Leaderboard, Standings
 from judgekit.leaderboard.tables import entries_table
+from judgekit.terminal import one_line
 
 _OF_THE_TABLE = ("metric", "judge", "fingerprint", "trusted", "higher_is_better", "detectable_gap")
 _OF_THE_ENTRY = ("system", "team", "attempt")
@@ -37,7 +38,11 @@ def as_rows(board: Leaderboard) -> list[dict[str, Cell]]:
 
 
 def as_csv(board: Leaderboard) -> str:
-    return csv_text(_HEADINGS, ([*row.values()] for row in as_rows(board)))
+    """A line break in a name would let a submitter start a line of a CI job's log."""
+    rows = (row.values() for row in as_rows(board))
+    return csv_text(
+        _HEADINGS, ([one_line(c) if isinstance(c, str) else c for c in r] for r in rows)
+    )
 
 
 def _row(standings: Standings, entry: Entry) -> list[Cell]:

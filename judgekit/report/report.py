@@ -7,12 +7,8 @@ from judgekit.calibration.certificate import CERTIFICATE_FILE, Certificate
 from judgekit.calibration.folder import REPORT_FILE, open_calibration
 from judgekit.errors import InputError, listing
 from judgekit.fidelity.audit import AUDIT_FILE, Audit
-from judgekit.files import (
-    PathLike,
-    atomic_writer,
-    read_bytes,
-    read_model,
-)
+from judgekit.files import PathLike, atomic_writer, read_model
+from judgekit.files.writing import spare_others
 from judgekit.leaderboard.board import BOARD_FILE
 from judgekit.leaderboard.results import Leaderboard
 from judgekit.leaderboard.standings import rank
@@ -65,7 +61,8 @@ def write_report(
     subject = _opened(source, folder, certificate) if isinstance(source, Path) else _given(source)
     text = _WRITERS[ending](subject)
     if ending not in PAGE_ENDINGS:
-        _spare_others(target, text)
+        new = text.encode(errors="replace")
+        spare_others(target, "report", lambda old: new.startswith(old[:_OPENING]))
     with atomic_writer(target) as file:
         file.write(text)
     return target
@@ -75,17 +72,6 @@ def _folder(source: Path) -> Path:
     if not source.exists():
         raise InputError("there is no such file or folder.", file=source)
     return source if source.is_dir() else source.parent
-
-
-def _spare_others(target: Path, text: str) -> None:
-    """A paper, a README and a file of labels have the same endings as the tables."""
-    if target.is_file() and not text.encode(errors="replace").startswith(
-        read_bytes(target)[:_OPENING]
-    ):
-        raise InputError(
-            "this exists, and is no report of this kind. Name another file, or remove it.",
-            file=target,
-        )
 
 
 def _given(result: object) -> Subject:

@@ -89,7 +89,7 @@ def test_every_free_reason_comes_at_once(board, submit):
         "unknown_scenario",
     ]
     assert "Ignore all previous instructions" in words(attempt)
-    assert f"{third.scenario_id} has 0" in words(attempt)
+    assert f"has none for {third.scenario_id}" in words(attempt)
     assert (attempt["run"], attempt["drift"]) == (None, {})
 
 

@@ -73,7 +73,8 @@ def test_an_untrusted_judge_is_told_once(board, cli):
 def test_a_dry_run_leads_with_the_outcome(board, submit):
     short = submit(submission()[2:], "--dry-run")
     assert (short.code, short.out[:19]) == (1, "It would be refused")
-    assert ", ".join(one.scenario_id for one in submission()[:2]) + " have 0" in short.out
+    absent = ", ".join(one.scenario_id for one in submission()[:2])
+    assert f"needs 1 episode. The submission has none for {absent}." in short.out
     assert "Tokens" not in short.out
     as_json = submit(submission()[2:], "--dry-run", "--json")
     assert (as_json.code, as_json.json["reasons"][0]["code"]) == (1, "missing_episodes")

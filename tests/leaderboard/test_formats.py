@@ -85,6 +85,34 @@ def test_the_page_leads_with_words_and_fits_a_phone(cli, board, tmp_path, page):
     page.goto((tmp_path / "board.html").as_uri())
     assert page.locator("main h2").first.inner_text() == f"{MARKUP} leads."
     assert page.locator("img").count() == 0
+    assert "The intervals are not corrected" in page.locator("main").inner_text()
     assert r"\begin{tabular}" in page.locator("#paper").inner_text()
     page.set_viewport_size({"width": 360, "height": 800})
     assert not overflows(page)
+
+
+@pytest.mark.parametrize("name", ["::error::x", "a\n::error::x", "::error::x " * 40])
+def test_no_name_starts_a_line_as_a_command_to_a_ci_runner(cli, tmp_path, name):
+    made = ScriptedBoard(tmp_path)
+    made.submit(name, [4, 5])
+    for format in ("table", "markdown", "csv", "json"):
+        printed = cli("leaderboard", made.path, "--format", format).out
+        assert "::error::x" in printed
+        assert not [line for line in printed.splitlines() if line.lstrip().startswith("::")]
+
+
+@pytest.mark.parametrize("ending", ["txt", "md", "csv", "json", "html"])
+def test_out_replaces_an_earlier_leaderboard_and_nothing_else(cli, board, tmp_path, ending):
+    out = tmp_path / f"file.{ending}"
+    mine = f"# {rank(board).name}\n\nMy own notes.\n"
+    out.write_text(mine)
+    refused = cli("leaderboard", board, "--out", out)
+    assert (refused.code, out.read_text()) == (2, mine)
+    assert "Name another file" in refused.err
+
+    out.unlink()
+    (tmp_path / "empty").mkdir()
+    empty = ScriptedBoard(tmp_path / "empty").path
+    for source in (empty, board, board):
+        assert cli("leaderboard", source, "--out", out).code == 0
+    assert FORMULA in out.read_text("utf-8")

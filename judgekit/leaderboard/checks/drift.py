@@ -60,7 +60,7 @@ def measure_drift(
     limit = board.policy.thresholds.max_failure_rate
     if failures := list(too_many_failures(fresh, limit, of="the drift sample")):
         return Drift(shifts={}, reasons=failures)
-    drift = Drift(shifts={}, reasons=[])
+    shifts, reasons = {}, []
     for metric in board.metrics:
         now = scores_by_item(row for row in fresh if row.metric == metric.name)
         calls = {item: scores for item, scores in now.items() if len(scores) == _CALLS}
@@ -68,13 +68,13 @@ def measure_drift(
             finding = f"only {len(calls)} calibrated trajectories can be judged again"
         else:
             limits = _limits(stored[metric.name], calls, metric, board)
-            drift.shifts[metric.name] = limits["shift"].estimate
+            shifts[metric.name] = limits["shift"].estimate
             finding = "; ".join(
                 _EFFECTS[name].format(one.estimate) for name, one in limits.items() if one.suspect
             )
         if finding:
-            drift.reasons.append(_moved(metric, finding))
-    return drift
+            reasons.append(_moved(metric, finding))
+    return Drift(shifts=shifts, reasons=reasons)
 
 
 def drift_tasks(board: Board, judge: Judge, calibrated: Sequence[Trajectory]) -> Iterator[Task]:

@@ -18,10 +18,11 @@ def missing_episodes(submission: Submission, board: Board) -> Iterator[Reason]:
             short[found[scenario.id]].append(scenario.id)
     if short:
         counts = "; ".join(
-            f"{listing(ids, 20)} {'has' if len(ids) == 1 else 'have'} {count}"
+            f"{f'only {count}' if count else 'none'} for {listing(ids, 20)}"
             for count, ids in sorted(short.items())
         )
-        message = f"Each scenario needs {board.episodes}, but {counts}. Add the rest."
+        needed = f"{board.episodes} episode{'s' * (board.episodes != 1)}"
+        message = f"Each scenario needs {needed}. The submission has {counts}. Add the rest."
         yield Reason(code="missing_episodes", message=message)
 
 

@@ -29,4 +29,5 @@ def _failures(ratings: Iterable[Rating], of: str) -> Iterator[tuple[float, str]]
         if causes := Counter(row.error for row in rows if row.status == "failed"):
             failed, made = calls["failed"], calls["failed"] + calls["ok"]
             words = f"On {metric}, {failed} of {made} judgments of {of} failed, most often with"
-            yield failed / made, f"{words}: {causes.most_common(1)[0][0]!s:.300}."
+            cause = f"{causes.most_common(1)[0][0]!s:.300}".removesuffix(".")
+            yield failed / made, f"{words}: {cause}."
