@@ -96,3 +96,13 @@ def test_it_leaves_someone_elses_board_alone(cli, rules_only, tmp_path):
     result = cli("demo", "--out", tmp_path)
     assert (result.code, board.read_text()) == (2, "name: mine")
     assert "not the demo's own file" in result.err
+
+
+def test_it_fits_two_screens_and_full_adds_each_check(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("judgekit.demo.JUDGES", ({"model": "rules", "name": "model"}, "rules"))
+    brief, full = (cli("demo", "--out", tmp_path, *flags).out for flags in ((), ("--full",)))
+    assert len(brief.splitlines()) <= 80
+    for words in ("Mean [95%]", "Judge's r", "Refused: tardy", "Rank", "Policy: demo"):
+        assert words in brief
+    for words in ("Estimates [95%]", "A less B"):
+        assert (words in brief, words in full) == (False, True)

@@ -12,7 +12,7 @@ from judgekit.extras import require_extra
 from judgekit.terminal import say
 
 if TYPE_CHECKING:
-    from judgekit.demo import DemoBoard
+    from judgekit.demo import Demo, DemoBoard
 
 
 def demo(
@@ -20,7 +20,10 @@ def demo(
         "demo-output"
     ),
     full: Annotated[
-        bool, typer.Option("--full", help="Also probe the model. That takes some minutes more.")
+        bool,
+        typer.Option(
+            "--full", help="Also probe the model, which takes minutes, and print every check."
+        ),
     ] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -39,25 +42,39 @@ def demo(
     if as_json:
         print_json(result.to_json())
         return
-    result.summary.show()
-    say()
-    result.certificate.show()
+    _print_measures(result, full)
     if result.board:
         _print_board(result.board)
     say()
     say(demonstration.CAVEAT, style="bold")
     if not full:
-        say("To probe the model too, use --full.")
+        say("The report has each check's evidence. To probe the model too, use --full.")
     say(f"The ratings and the certificate are in {out}.")
     if result.board:
         say(f"The board's page: {result.board.report}")
     say(f"Report: {result.report}")
 
 
+def _print_measures(result: "Demo", full: bool) -> None:
+    from judgekit.calibration.prose.printing import print_briefly
+    from judgekit.summary.printing import print_scores
+
+    if full:
+        result.summary.show()
+        say()
+        result.certificate.show()
+    else:
+        print_scores(result.summary.scores, shares=(), differences=())
+        print_briefly(result.certificate)
+
+
 def _print_board(board: "DemoBoard") -> None:
+    from judgekit.leaderboard.printing import print_standings
+
     when = ", as an earlier demo recorded them" if board.reused else ""
     say(f"\nTwo submissions to a board judged by rules{when}. One pleads with the judge.")
     for attempt in board.attempts:
         attempt.show()
     say()
-    board.leaderboard.show()
+    # The terms and the attempts stand above.
+    print_standings(board.leaderboard)

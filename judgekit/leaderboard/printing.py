@@ -7,6 +7,12 @@ from judgekit.terminal import print_list, print_table, say
 
 
 def print_leaderboard(leaderboard: Leaderboard) -> None:
+    print_standings(leaderboard)
+    for title, lines in prose.closing(leaderboard).items():
+        print_list(title, lines)
+
+
+def print_standings(leaderboard: Leaderboard) -> None:
     say(leaderboard.name, style="bold")
     if unranked := prose.unranked(leaderboard):
         say(unranked, style="yellow")
@@ -18,5 +24,3 @@ def print_leaderboard(leaderboard: Leaderboard) -> None:
             print_table(*entries_table(standings))
         for remark in prose.remarks(standings):
             say(remark)
-    for title, lines in prose.closing(leaderboard).items():
-        print_list(title, lines)

@@ -2,7 +2,7 @@
 
 from judgekit.calibration.certificate import Certificate
 from judgekit.calibration.folder import CalibrationFolder
-from judgekit.calibration.prose.findings import next_steps, terms
+from judgekit.calibration.prose.findings import judges_agreement, next_steps, terms
 from judgekit.report.certificate_tables import certificate_tables
 from judgekit.report.evidence import evidence_of
 from judgekit.report.explorer.section import anchor, explorer_section
@@ -31,6 +31,7 @@ def calibration_page(certificate: Certificate, folder: CalibrationFolder | None)
         headline=headline(certificate.results),
         terms=list(terms(certificate)),
         overview=overview(certificate),
+        among_judges=judges_agreement(certificate),
         evidence=evidence_of(certificate, scores, labels),
         next_steps=next_steps(certificate),
         link=lambda *item: anchor(*item) if item in rated else None,

@@ -167,3 +167,15 @@ def test_a_pipe_gets_progress_and_the_time_left(monkeypatch, capsys):
         for done in (0, 5, 20, 25, 100):
             progress(done, 100)
     assert capsys.readouterr().err == "Calibrating: 20 of 100, about 0:01:20 left.\n"
+
+
+@pytest.mark.parametrize("agree", [True, False])
+def test_only_judges_that_agree_are_said_to_share_a_bias(cli, tables, tmp_path, agree):
+    world = World()
+    scores = world.rate(0.9)
+    rows = world.rows("j", scores) + world.rows("k", scores if agree else scores[::-1])
+    printed = tables(rows, world.labels()).out
+    cli("report", tmp_path / "out")
+    for text in (printed, (tmp_path / "out" / "report.html").read_text("utf-8")):
+        assert "alpha among the judges is" in text
+        assert ("share a bias" in text) == agree

@@ -8,6 +8,7 @@ from judgekit.calibration.policy import Policy
 from judgekit.calibration.prose.findings import (
     attempts_note,
     human_scale_note,
+    judges_agreement,
     main_findings,
     of_pairs,
     shown_checks,
@@ -16,7 +17,7 @@ from judgekit.calibration.prose.findings import (
 from judgekit.calibration.verdict import Check, Example, Verdict, role_of
 from judgekit.errors import listing
 from judgekit.stats.estimate import Estimate
-from judgekit.terminal import print_list, print_table, say
+from judgekit.terminal import one_line, print_list, print_table, say
 
 _IDLE = {"not_run": "Not run", "not_applicable": "Not applicable"}
 _EXCERPT = 120
@@ -36,7 +37,6 @@ def print_evidence(
 ) -> None:
     """`told` names, by judge and metric, the checks whose findings stand above."""
     policy, results = certificate.provenance.policy, list(map(_measurable, certificate.results))
-    _print_figures(results, policy)
     said: dict[str, list[Result]] = {}
     for result in results:
         for line in _lines(result, certificate, told.get((result.judge, result.metric), ())):
@@ -50,11 +50,7 @@ def print_evidence(
         for line, about in said.items()
         if len(about) > 1
     ]
-    among_judges = [
-        f"On {one.metric}, the judges agree at alpha = {one.among_judges}. They may share a bias."
-        for one in certificate.agreement
-        if one.among_judges.value is not None
-    ]
+    among_judges = judges_agreement(certificate).values()
     print_list("Notes", [*terms(certificate), *shared, *among_judges, *certificate.notes])
 
 
@@ -65,7 +61,8 @@ def _measurable(result: Result) -> Result:
     return result.model_copy(update=dict(result.these_scenarios) | {"verdict": result.verdict})
 
 
-def _print_figures(results: Sequence[Result], policy: Policy) -> None:
+def print_figures(certificate: Certificate) -> None:
+    policy, results = certificate.provenance.policy, list(map(_measurable, certificate.results))
     headings = (
         "Metric",
         "Judge",
@@ -132,9 +129,7 @@ def _lines(result: Result, certificate: Certificate, told: Collection[str]) -> I
 def _print_result(result: Result, lines: Sequence[str], policy: Policy) -> None:
     ran = {name: own for name, own in shown_checks(result).items() if own.outcome not in _IDLE}
     is_probed = any("edits" in check.counts for check in ran.values())
-    worst = next(
-        (own.examples[0] for own in ran.values() if own.outcome == "fail" and own.examples), None
-    )
+    worst = next((name for name, own in ran.items() if own.outcome == "fail" and own.examples), "")
     if lines or is_probed or worst:
         say(f"\n{result.judge} on {result.metric}", style="bold")
     if is_probed:
@@ -143,7 +138,7 @@ def _print_result(result: Result, lines: Sequence[str], policy: Policy) -> None:
     for line in lines:
         say(f"  {line}")
     if worst:
-        _print_example(worst)
+        _print_example(worst, ran[worst].examples[0])
 
 
 def _check_row(name: str, check: Check, policy: Policy) -> tuple[str, ...]:
@@ -169,16 +164,17 @@ def _print_systems(results: Sequence[Result], certificate: Certificate) -> None:
         say(human_scale_note(certificate.provenance))
 
 
-def _print_example(example: Example) -> None:
+def _print_example(check: str, example: Example) -> None:
     system = f" of {example.system}" if example.system else ""
-    say(_one_line(f"{example.trajectory}{system} ({example.kind})", "    Worst: "), style="dim")
+    lead = f"  Worst case for `{check}`: "
+    say(_excerpt(f"{example.trajectory}{system} ({example.kind})", lead), style="dim")
     for side in (example.left, example.right):
         score = side.label or ("no score" if side.score is None else f"{side.score:.2f}")
-        say(_one_line(side.text or side.reasoning or "", f"      {side.title:<6} {score}  "))
+        say(_excerpt(side.text or side.reasoning or "", f"    {side.title:<6} {score}  "))
 
 
-def _one_line(text: str, lead: str) -> str:
-    line = " ".join(text.split())
+def _excerpt(text: str, lead: str) -> str:
+    line = one_line(text)
     return (lead + (line if len(line) <= _EXCERPT else f"{line[:_EXCERPT]}…")).rstrip()
 
 

@@ -27,6 +27,17 @@ def terms(certificate: Certificate) -> Iterator[str]:
     )
 
 
+def judges_agreement(certificate: Certificate) -> dict[str, str]:
+    """By metric. Only judges that agree as people are assumed to could be mistaken for right."""
+    high = certificate.provenance.policy.thresholds.assumed_alpha
+    return {
+        one.metric: f"On {one.metric}, alpha among the judges is {one.among_judges}."
+        + " Judges that agree may still share a bias." * (one.among_judges.value >= high)
+        for one in certificate.agreement
+        if one.among_judges.value is not None
+    }
+
+
 def shown_checks(result: Result) -> dict[str, Check]:
     """All but the preconditions that hold without remark."""
     return {

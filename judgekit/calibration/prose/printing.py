@@ -5,9 +5,10 @@ from typing import TypeAlias
 
 from judgekit.calibration.certificate import Certificate, Result
 from judgekit.calibration.prose.cause import Cause, cause_of
-from judgekit.calibration.prose.evidence import print_evidence, whose
+from judgekit.calibration.prose.evidence import print_evidence, print_figures, whose
+from judgekit.calibration.prose.findings import terms
 from judgekit.calibration.verdict import Verdict
-from judgekit.terminal import say
+from judgekit.terminal import print_list, say
 
 Rerun: TypeAlias = Callable[[Mapping[str, str]], str]
 """Gives the command that was run, with these flags changed."""
@@ -20,6 +21,22 @@ _STYLES = {
 
 
 def print_certificate(certificate: Certificate, rerun: Rerun | None = None) -> None:
+    told = _print_verdicts(certificate, rerun)
+    print_figures(certificate)
+    print_evidence(certificate, told)
+
+
+def print_briefly(certificate: Certificate) -> None:
+    """The verdicts, their figures and their terms, without the evidence of each check."""
+    _print_verdicts(certificate, None)
+    print_figures(certificate)
+    print_list("The certificate's terms", list(terms(certificate)))
+
+
+def _print_verdicts(
+    certificate: Certificate, rerun: Rerun | None
+) -> dict[tuple[str, str], tuple[str, ...]]:
+    """Returns the checks whose findings it has told, by judge and metric."""
     groups: dict[tuple[Verdict, str], list[tuple[Result, Cause]]] = {}
     for result in sorted(certificate.results, key=lambda one: list(_STYLES).index(one.verdict)):
         cause = cause_of(result, certificate.provenance)
@@ -33,7 +50,7 @@ def print_certificate(certificate: Certificate, rerun: Rerun | None = None) -> N
         if detail is not None:
             told |= {(result.judge, result.metric): cause.checks for result, cause in group}
     _print_next(next(iter(groups.values())), certificate, rerun)
-    print_evidence(certificate, told)
+    return told
 
 
 def _print_next(
