@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from judgekit.cli.options import ApiBase, AsJson, Columns, Concurrency, Format
+from judgekit.cli.options import AsJson, Columns, Concurrency, Format
 from judgekit.cli.progress import progress_bar
 from judgekit.cli.shared import Exit, print_json
 from judgekit.terminal import say
@@ -34,7 +34,13 @@ def gate(
     ] = None,
     format: Format = None,
     columns: Columns = None,
-    api_base: ApiBase = None,
+    api_base: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL",
+            help="The certified address of the judge's server, with any secret that it needs.",
+        ),
+    ] = None,
     concurrency: Concurrency = 16,
     as_json: AsJson = False,
 ) -> None:

@@ -23,7 +23,7 @@ class Reason(StrictModel):
 
 
 def is_unready(reasons: Iterable[Reason]) -> bool:
-    """Whether the board itself is at fault, so that no submission could be admitted."""
+    """Whether the board's certificate is at fault, so that no submission could be admitted."""
     return any(reason.code in (UNTRUSTED, MISMATCH) for reason in reasons)
 
 
@@ -124,7 +124,7 @@ class Attempt(Printable, Versioned):
         # Each is kept to one line, so that a submitter's text cannot pass for a line of ours.
         outcome, colour = ("Admitted", "green") if self.admitted else ("Refused", "red")
         who = self.system + ("" if self.team == self.system else f" of {self.team}")
-        if is_unready(self.reasons):
+        if self.number is None:
             print_unready(f"{who} was not admitted")
         else:
             say(one_line(f"{outcome}: {who} (attempt {self.number})"), style=f"bold {colour}")

@@ -1,5 +1,6 @@
 """`board.yaml`: the judge, the certificate and the scenarios that every entry is held to."""
 
+import os
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,8 +15,9 @@ from judgekit.calibration.certificate import CERTIFICATE_FILE, Certificate, load
 from judgekit.calibration.policy import DEFAULT_POLICY, Policy, load_policy
 from judgekit.errors import InputError, listing, suggest
 from judgekit.files import Document, Name, PathLike, Versioned, read_document
+from judgekit.importers.paths import as_path
 from judgekit.leaderboard.attempt import Attempt, Terms
-from judgekit.leaderboard.record import Record
+from judgekit.leaderboard.record import RECORD, Record, warn_of_stray_records
 from judgekit.ratings.read import read_tables
 from judgekit.ratings.row import Rating
 from judgekit.rubric import Metric, require_scales
@@ -26,7 +28,6 @@ from judgekit.trajectory.scenario import Scenario
 
 BOARD_FILE = "board.yaml"
 LEAST_DRIFT_SAMPLE = 10
-_RECORD = ".record"
 
 
 class BoardFile(Versioned):
@@ -89,7 +90,7 @@ class Board:
 
     @property
     def record(self) -> Record:
-        return Record(self.path.with_suffix(_RECORD))
+        return Record(self.path.with_suffix(RECORD))
 
     @cached_property
     def labels(self) -> list[Rating]:
@@ -134,27 +135,28 @@ def load_board(path: Board | PathLike) -> Board:
     """From its file, or from a folder that holds a `board.yaml`."""
     if isinstance(path, Board):
         return path
-    file = _board_file(Path(path))
+    file = _board_file(as_path(path, "board"))
     document, folder = read_document(file), file.parent
     settings = document.validate(BoardFile)
     with _field(document, "run"):
-        run = _run(folder / settings.run)
+        run = _run(_beside(folder, settings.run))
         if run.pairwise:
             raise InputError("this run holds choices between pairs. Name a run of `score`.")
     with _field(document, "judge"):
         judge_name = _judge_name(settings.judge, run)
     with _field(document, "certificate"):
-        certificate = _certificate(folder / settings.certificate, run)
+        certificate = _certificate(_beside(folder, settings.certificate), run)
     with _field(document, "policy"):
         policy = _policy(settings.policy, folder, certificate)
     with _field(document, "metrics"):
-        metrics = (run.rubric.only(settings.metrics) if settings.metrics else run.rubric).metrics
+        metrics = _metrics(settings.metrics, run)
         require_scales(metrics, "A board")
     with _field(document, "scenarios"):
-        found = load_scenarios(folder / settings.scenarios)
+        found = load_scenarios(_beside(folder, settings.scenarios))
         scenarios = (found,) if isinstance(found, Scenario) else found
     with _field(document, "applies"):
         applies = _applies(settings.applies, metrics, scenarios)
+    warn_of_stray_records(file)
     return Board(
         path=file,
         settings=settings,
@@ -169,10 +171,22 @@ def load_board(path: Board | PathLike) -> Board:
 
 
 def _board_file(path: Path) -> Path:
-    if path.suffix == _RECORD and not (path / BOARD_FILE).is_file():
+    if path.suffix == RECORD and not (path / BOARD_FILE).is_file():
         problem = f"this is a board's record. Give its file, such as {path.with_suffix('.yaml')}."
         raise InputError(problem, file=path)
     return path / BOARD_FILE if path.is_dir() else path
+
+
+def _beside(folder: Path, named: str) -> Path:
+    """A path in the board's file. The usual slip is to write it as on the command line."""
+    path = folder / named
+    for meant in () if path.exists() else (Path(named), folder / os.pardir / named):
+        if meant.exists():
+            raise InputError(
+                f"{path} does not exist. Paths are relative to this file. "
+                f"Did you mean `{os.path.relpath(meant, folder)}`?"
+            )
+    return path
 
 
 @contextmanager
@@ -203,6 +217,17 @@ def _certificate(path: Path, run: Run) -> Certificate:
             "from the labels of `judgekit label` or of `--human FILE`."
         )
     return load_certificate(path)
+
+
+def _metrics(named: tuple[str, ...], run: Run) -> tuple[Metric, ...]:
+    """A run keeps only the part of its rubric that it scored."""
+    scored = [metric.name for metric in run.rubric.metrics]
+    if absent := [name for name in named if name not in scored]:
+        raise InputError(
+            f"the run did not score {listing(map(repr, absent))}, only {', '.join(scored)}. "
+            "Rank what it scored, or score and calibrate the judge on the rest too."
+        )
+    return run.rubric.only(named or scored).metrics
 
 
 def _judge_name(named: str | None, run: Run) -> str:

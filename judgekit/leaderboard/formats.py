@@ -11,7 +11,15 @@ from judgekit.leaderboard.results import Entry, Leaderboard, Standings
 from judgekit.leaderboard.tables import entries_table
 from judgekit.terminal import one_line
 
-_OF_THE_TABLE = ("metric", "judge", "fingerprint", "trusted", "higher_is_better", "detectable_gap")
+_OF_THE_TABLE = (
+    "metric",
+    "judge",
+    "fingerprint",
+    "trusted",
+    "certificate",
+    "higher_is_better",
+    "detectable_gap",
+)
 _OF_THE_ENTRY = ("system", "team", "attempt")
 _ESTIMATES = ("judge_score", "human_scale_score", "style_controlled")
 _COUNTS = ("claim", "scenarios", "failure_rate", "not_applicable_rate")

@@ -10,8 +10,8 @@ from judgekit.errors import InputError, require_counts
 from judgekit.files import PathLike, digest
 from judgekit.files.tables.columns import Columns
 from judgekit.importers.load import Trajectories
-from judgekit.judges.load import JudgeSpec, load_judge
-from judgekit.judges.protocol import Judge, for_metrics
+from judgekit.judges.load import JudgeSpec
+from judgekit.judges.protocol import Judge
 from judgekit.leaderboard.attempt import RUNS, Attempt, Reason, is_unready
 from judgekit.leaderboard.board import Board, load_board
 from judgekit.leaderboard.checks.certificate import certificate_reasons, changed_in_use
@@ -27,14 +27,15 @@ from judgekit.leaderboard.checks.episodes import (
 from judgekit.leaderboard.checks.failures import some_failures, too_many_failures
 from judgekit.leaderboard.checks.originality import conflicts, known_names
 from judgekit.leaderboard.forecast import GateForecast
-from judgekit.leaderboard.placing import placings
+from judgekit.leaderboard.judge import judge_of, price_advice, require_price
+from judgekit.leaderboard.placing import contested, placings
 from judgekit.leaderboard.style import style_flags
 from judgekit.leaderboard.submission import Submission, read_submission
 from judgekit.ratings.row import Rating
 from judgekit.rubric import Metric
 from judgekit.runs.execute import execute
 from judgekit.runs.forecast import end_dry_run, forecast_as, is_dry_run, rehearse
-from judgekit.runs.paying import budgeted, require_prices
+from judgekit.runs.paying import budgeted
 from judgekit.runs.scheduler import DEFAULT_CONCURRENCY, Progress
 from judgekit.runs.score import SCORING
 from judgekit.runs.task import Task, plan
@@ -60,8 +61,8 @@ def gate(
 
     The board's judge rescores it, unless a free check refuses. The same call resumes. Bad input,
     a judge that cannot work and a budget that runs out raise, and are no attempt. A board whose
-    certificate is untrusted or mismatched admits nothing and records nothing. The result is true
-    only if the submission was admitted.
+    certificate does not hold, or whose judge fails the drift check, admits nothing and records
+    nothing. The result is true only if the submission was admitted.
 
     Args:
         submission: One system's trajectories, or paths in any supported format.
@@ -72,11 +73,16 @@ def gate(
         columns: For a table of events, the column of each field.
         judge: The board's judge, where that is your own object. Any other is rebuilt.
         concurrency: How many judgments to have in flight.
-        api_base: The address of the judge's server, with any secret that the run did not store.
+        api_base: The certified address of the judge's server, with any secret that it needs.
         budget: The most US dollars that this call may spend. Then it raises `BudgetError`.
         progress: Called with the judgments done and their total: for drift, then for scoring.
     """
     require_counts(concurrency=concurrency)
+    for name, text in (("team", team), ("system", system), ("api_base", api_base)):
+        if not isinstance(text, str | None):
+            raise InputError(f"{name}: expected a string, not {type(text).__name__}.")
+    if not (progress is None or callable(progress)):
+        raise InputError(f"progress: expected a function, not {type(progress).__name__}.")
     board = load_board(board)
     entry = read_submission(
         submission, board, team=team, system=system, format=format, columns=columns
@@ -85,14 +91,14 @@ def gate(
     hearing = _Hearing(
         board=board,
         submission=entry.named(team, system),
-        judge=_judge_of(board, judge, api_base),
+        judge=judge_of(board, judge, api_base),
         concurrency=concurrency,
         progress=progress or (lambda done, total: None),
     )
     if is_dry_run():
         hearing.rehearse()
     with budgeted(budget), board.record.workspace(hearing.key) as workspace:
-        require_prices([hearing.judge])
+        require_price(board, hearing.judge)
         calibrated = board.run.trajectories()
         hearing.screen(calibrated)
         if not hearing.reasons:
@@ -100,17 +106,6 @@ def gate(
         if not hearing.reasons:  # A judge that has moved must not leave scores for a retry.
             hearing.rescore(workspace)
         return hearing.decide(workspace)
-
-
-def _judge_of(board: Board, given: JudgeSpec | None, api_base: str | None) -> Judge:
-    spec = board.run.judges[board.judge_name] if given is None else given
-    if spec is None:
-        raise InputError(
-            f"the judge {board.judge_name} is a Python object, which its run cannot rebuild. "
-            "Pass it in, as in gate(submission, board=board, judge=judge).",
-            file=board,
-        )
-    return for_metrics(load_judge(spec, api_base=api_base), board.run.rubric.metrics)
 
 
 @dataclass(kw_only=True)
@@ -126,6 +121,8 @@ class _Hearing:
     flags: list[Reason] = field(default_factory=list)
     drift: dict[str, Estimate] = field(default_factory=dict)
     ratings: list[Rating] = field(default_factory=list)
+    judge_is_unfit: bool = False
+    """Shown on the board's own sample, in which the submission has no part."""
 
     @property
     def key(self) -> str:
@@ -152,9 +149,13 @@ class _Hearing:
         """Count the calls of the steps below, and end the dry run."""
         calibrated = self.board.run.trajectories()
         self.screen(calibrated)
-        forecast_as(partial(GateForecast, reasons=tuple(self.reasons), flags=tuple(self.flags)))
+        found = partial(GateForecast, reasons=tuple(self.reasons), flags=tuple(self.flags))
         if self.reasons:
+            forecast_as(found)
             end_dry_run()
+        held = contested(self.board, self.submission.team, self.board.attempts())
+        advice = tuple(price_advice(self.board, self.judge))
+        forecast_as(lambda notes, **counts: found(contested=held, notes=notes + advice, **counts))
         rehearse(drift_tasks(self.board, self.judge, calibrated), [self.judge])
         self._score(self.board.record.pending(self.key))
 
@@ -164,6 +165,7 @@ class _Hearing:
         )
         self.drift = drift.shifts
         self.reasons += drift.reasons
+        self.judge_is_unfit = bool(drift.reasons)
         if drift.shifts:  # Calls that failed show nothing of the settings that a model takes.
             self.reasons += changed_in_use(self.board, self.judge)
 
@@ -184,7 +186,7 @@ class _Hearing:
             # Another gate may have admitted the same episodes or name in the meantime.
             reasons = self.reasons or list(conflicts(entry, board, earlier))
             attempt = Attempt(
-                number=None if is_unready(reasons) else len(earlier) + 1,
+                number=None if self.judge_is_unfit or is_unready(reasons) else len(earlier) + 1,
                 time=datetime.now(UTC).replace(microsecond=0),
                 team=known_names(entry, earlier)[0],
                 system=entry.system,

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import filelock
 
-from judgekit.errors import InputError
+from judgekit.errors import InputError, warn
 from judgekit.files import (
     atomic_writer,
     decode,
@@ -20,7 +20,9 @@ from judgekit.files import (
 )
 from judgekit.leaderboard.attempt import Attempt
 
+RECORD = ".record"
 ATTEMPTS = "attempts.jsonl"
+_BOARD_ENDINGS = (".yaml", ".yml", ".json")
 _PENDING = "pending"
 _NOT_FOR_GIT = f"/{_PENDING}/\n.lock\n.*.part\n"
 
@@ -116,3 +118,17 @@ class Record:
             yield
         except OSError as error:
             raise InputError(f"cannot be written: {error.strerror}.", file=self.folder) from None
+
+
+def warn_of_stray_records(file: Path) -> None:
+    """A record is found by the board's name, so a renamed board would start afresh in silence."""
+    own = file.with_suffix(RECORD)
+    if (own / ATTEMPTS).exists():
+        return
+    boards = {one.stem for one in file.parent.iterdir() if one.suffix in _BOARD_ENDINGS}
+    for attempts in sorted(file.parent.glob(f"*{RECORD}/{ATTEMPTS}")):
+        if attempts.parent.stem not in boards:
+            warn(
+                f"This board's record, {own}, holds no attempt, and {attempts.parent} belongs to "
+                f"no board. If you renamed the board's file, rename that folder to {own.name}."
+            )

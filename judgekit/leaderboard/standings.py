@@ -1,16 +1,15 @@
 """The standings of a board, derived afresh from its record, or of some pairwise runs."""
 
-import os
 from collections import Counter
 from collections.abc import Iterable
 from functools import cache
-from pathlib import Path
 
 from judgekit.calibration.calls import Item
 from judgekit.calibration.certificate import Certificate, load_certificate
 from judgekit.calibration.prose.findings import terms
 from judgekit.errors import InputError
 from judgekit.files import PathLike
+from judgekit.importers.paths import as_path, one_or_many
 from judgekit.leaderboard.board import Board, load_board
 from judgekit.leaderboard.by_pairs import leaderboard_by_pairs
 from judgekit.leaderboard.by_scores import standings_by_scores
@@ -29,8 +28,7 @@ def rank(
 
     `certificate` is for pairwise runs, since a board names its own.
     """
-    given = [board] if isinstance(board, str | os.PathLike) else board
-    paths = [Path(path) for path in given]
+    paths = [as_path(path, "board") for path in one_or_many(board)]
     if not paths:
         raise InputError("There is nothing to rank. Give a board's file, or pairwise runs.")
     if len(paths) == 1 and not is_run(paths[0]):
@@ -78,6 +76,7 @@ def _of_board(board: Board) -> Leaderboard:
             for attempt in current
         ]
 
+    where = f"The record is the folder {board.record.folder.name}, beside {board.path.name}."
     codes = Counter(code for one in attempts for code in sorted({r.code for r in one.reasons}))
     return Leaderboard(
         name=board.name,
@@ -91,5 +90,5 @@ def _of_board(board: Board) -> Leaderboard:
             Unranked(**dict(one.entrant), changes=tuple(one.terms.changes_to(board.terms)))
             for one in former
         ),
-        notes=tuple(labels.notes),
+        notes=(*([] if attempts else [where]), *labels.notes),
     )

@@ -4,9 +4,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 
-from judgekit.errors import InputError, listing, warn
+from judgekit.errors import InputError, listing, suggest, warn
 from judgekit.files.tables.columns import Columns
 from judgekit.importers.load import Trajectories, as_trajectories
 from judgekit.leaderboard.board import Board
@@ -26,6 +25,8 @@ class Submission:
     extra: Sequence[Trajectory]
     unknown: Sequence[Trajectory]
     """Those that fit none of the board's scenarios."""
+    redefined: frozenset[str]
+    """The ids of those that came with other roles or appointments than the board's scenario."""
 
     @property
     def everything(self) -> list[Trajectory]:
@@ -49,23 +50,35 @@ def read_submission(
         if name is not None and not plain(name):
             raise InputError(f"The name of the {what} is empty. Give one, or leave it out.")
     trajectories = list(as_trajectories(given, format=format, columns=columns, confined=True))
+    if not trajectories:
+        raise InputError("The submission holds no episodes. Check the filter that chose them.")
     system = (system or _system_of(trajectories, team)).strip()
     trajectories = _picked(trajectories, system)
     _refuse_shared_ids(trajectories)
     episodes: list[Trajectory] = []
     extra: list[Trajectory] = []
     unknown: list[Trajectory] = []
+    redefined = set()
     seen: Counter[str | None] = Counter()
     for trajectory in trajectories:
         bare = trajectory.blind().model_copy(update={"id": trajectory.id, "system": system})
         if bound := _bound(bare, board.scenarios):
             seen[bound.scenario_id] += 1
             (episodes if seen[bound.scenario_id] <= board.episodes else extra).append(bound)
+            if _differ(trajectory.scenario, bound.scenario):
+                redefined.add(bound.id)
         else:
             unknown.append(bare)
     warn_of_misspellings(episodes)
     team = (team or system).strip()
-    return Submission(team=team, system=system, episodes=episodes, extra=extra, unknown=unknown)
+    return Submission(
+        team=team,
+        system=system,
+        episodes=episodes,
+        extra=extra,
+        unknown=unknown,
+        redefined=frozenset(redefined),
+    )
 
 
 def plain(text: str) -> str:
@@ -77,42 +90,51 @@ def plain(text: str) -> str:
 
 
 def _system_of(trajectories: Sequence[Trajectory], team: str | None) -> str:
-    systems = list(dict.fromkeys(one.system for one in trajectories)) or [UNNAMED_SYSTEM]
+    systems = list(dict.fromkeys(one.system for one in trajectories))
     if len(systems) > 1:
         raise InputError(
             f"The submission holds {len(systems)} systems ({listing(systems)}), and an entry is "
-            "one. Pick one with --system NAME."
+            "one. Pick one with --system NAME (in Python, `system=`)."
         )
     name = team if systems == [UNNAMED_SYSTEM] else systems[0]
     if name is None:
-        raise InputError("The submission does not name its system. Name it with --system.")
+        raise InputError(
+            "The submission does not name its system. Name it with --system (in Python, `system=`)."
+        )
     return name
 
 
 def _picked(trajectories: list[Trajectory], system: str) -> list[Trajectory]:
     """Those of `system`, if that is one of the submission's own names, and otherwise all."""
     picked = [one for one in trajectories if plain(one.system) == plain(system)]
-    if 0 < len(picked) < len(trajectories):
-        others = dict.fromkeys(t.system for t in trajectories if plain(t.system) != plain(system))
+    others = list(dict.fromkeys(t.system for t in trajectories if plain(t.system) != plain(system)))
+    if picked and others:
         warn(f"Only {system!r} is submitted. Left out: {listing(map(repr, others))}.")
+    elif others and others != [UNNAMED_SYSTEM]:
+        if len(others) > 1 and len({one.id for one in trajectories}) < len(trajectories):
+            # They cannot all be one system's, so the name was meant to pick one.
+            raise InputError(f"The submission has no system {system!r}. {suggest(system, others)}")
+        warn(
+            f"These episodes name the system{'s' * (len(others) > 1)} "
+            f"{listing(map(repr, others))}. They are submitted as {system!r}."
+        )
     return picked or trajectories
 
 
 def _refuse_shared_ids(trajectories: Sequence[Trajectory]) -> None:
     for id, times in Counter(one.id for one in trajectories).items():
         if times > 1:
-            systems = dict.fromkeys(repr(one.system) for one in trajectories if one.id == id)
-            pick = f", or pick one of {listing(systems)} with --system" if len(systems) > 1 else ""
-            problem = f"{times} submitted episodes have the id {id!r}. Give each its own{pick}."
-            raise InputError(problem)
+            raise InputError(f"{times} submitted episodes have the id {id!r}. Give each its own.")
+
+
+def _differ(own: Scenario | None, boards: Scenario | None) -> bool:
+    """In what decides whether a recording is whole. A bare id defines nothing."""
+    if not (own and boards and (own.roles or own.appointments)):
+        return False
+    return (own.roles.keys(), own.appointments) != (boards.roles.keys(), boards.appointments)
 
 
 def _bound(trajectory: Trajectory, scenarios: Sequence[Scenario]) -> Trajectory | None:
     if len(scenarios) == 1 and not (trajectory.scenario or scenarios[0].match):
         return bind(trajectory, scenarios[0])
-    fitting = [
-        one
-        for one in scenarios
-        if one.id == trajectory.scenario_id or (one.match and fnmatchcase(trajectory.id, one.match))
-    ]
-    return bind(trajectory, fitting) if fitting else None
+    return bind(trajectory, scenarios)

@@ -7,6 +7,8 @@ from datetime import timedelta
 import pytest
 
 from fixtures.town.episodes import generate
+from judgekit import gate, score
+from judgekit.errors import InputError
 from judgekit.judges.protocol import Judgment
 from judgekit.judges.rules import RulesJudge
 from judgekit.leaderboard.board import load_board
@@ -273,7 +275,7 @@ def test_names_stay_text(board, cli, tmp_path):
         ({"episodes": 0}, submission(), "line 5: episodes"),
         ({"run": "nowhere"}, submission(), "line 2: run"),
         ({"judge": "rule"}, submission(), "Did you mean 'rules'?"),
-        ({"metrics": ["place"]}, submission(), "has no metric 'place'"),
+        ({"metrics": ["place"]}, submission(), "did not score 'place'"),
         ({"applies": {METRICS[0]: "pary"}}, submission(), "Did you mean 'party'?"),
         ({"applies": dict.fromkeys(METRICS, "party")}, submission(), "no metric applies to"),
     ],
@@ -330,6 +332,8 @@ def test_judge_drift_is_measured_afresh_each_time(hosted, submit, tmp_path):
     attempt = submit(copy, submission())
     assert codes(attempt) == ["judge_drift"]
     assert attempt["drift"][METRICS[0]]["high"] < -1
+    assert "restore the judge" in words(attempt)
+    assert (attempt["number"], load_board(copy).attempts()) == (None, [])
     assert len(requests) == 36 + 24
 
 
@@ -339,6 +343,9 @@ def test_too_many_failures_are_retried_and_a_broken_judge_is_no_verdict(hosted, 
     attempt = submit(board, submission())
     assert codes(attempt) == ["too_many_failures"]
     assert "drift sample" in words(attempt)
+    assert (attempt["number"], load_board(board).attempts()) == (None, [])
+    told = cli("gate", save(board.parent / "entry.jsonl", submission()), "--board", board)
+    assert (told.code, told.out[:22]) == (1, "The board is not ready")
 
     model.failing = sorted(model.entry)[:2]
     attempt = submit(board, submission())
@@ -348,12 +355,43 @@ def test_too_many_failures_are_retried_and_a_broken_judge_is_no_verdict(hosted, 
     model.status = 401
     file = save(board.parent / "entry.jsonl", submission())
     assert cli("gate", file, "--board", board).code == 2
-    assert len(load_board(board).attempts()) == 2
+    assert len(load_board(board).attempts()) == 1
 
     model.failing = ()
     requests.clear()
     assert submit(board, submission())["admitted"]
     assert len(requests) == 24 + 2
+
+
+def test_another_address_is_bad_input_and_the_certified_one_is_not(hosted, cli):
+    board, _, requests = hosted
+    url = load_board(board).run.judges["openai/test"]["api_base"]
+    command = ("gate", save(board.parent / "entry.jsonl", submission()), "--board", board)
+    moved = cli(*command, "--api-base", f"{url}/moved")
+    assert (moved.code, requests) == (2, [])
+    assert f"holds for openai/test at {url}, and not at {url}/moved" in " ".join(moved.err.split())
+    assert cli(*command, "--api-base", f"{url}/").code == 0
+
+
+def test_the_advice_on_a_missing_price_works(hosted, cli):
+    board, _, requests = hosted
+    run = load_board(board).run
+    command = ("gate", save(board.parent / "entry.jsonl", submission()), "--board", board)
+    for said in (cli(*command, "--budget", 1).err, cli(*command, "--dry-run").out):
+        assert "repeat the `judgekit score` command" in " ".join(said.split())
+    url, price = run.judges["openai/test"]["api_base"], {"input": 0.15, "output": 0.6}
+    judge = {"model": "openai/test", "api_base": url, "price": price}
+    score(generate(scenarios=12), judge=judge, metrics=METRICS[:1], out=run.path)
+    assert not requests
+    assert cli(*command, "--budget", 1).code == 0
+
+
+def test_a_judge_argument_with_other_settings_is_not_blamed_on_the_board(hosted):
+    board, *_ = hosted
+    judge = load_board(board).run.judges["openai/test"]
+    with pytest.raises(InputError, match=r"^judge: .*temperature.*Leave `judge` out"):
+        gate(submission(), board=board, judge=judge | {"temperature": 0.7})
+    assert gate(submission(), board=board, judge=judge)
 
 
 def test_a_link_out_of_the_submission_is_refused(board, cli, tmp_path):

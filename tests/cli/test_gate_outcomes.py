@@ -85,7 +85,7 @@ def test_a_dry_run_leads_with_the_outcome(board, submit):
 
 def test_system_picks_one_of_several(board, submit):
     both = submission() + submission("tardy")
-    assert "pick one of 'steady', 'tardy' with --system" in submit(both, "--system", "x").err
+    assert "no system 'stedy'. Did you mean 'steady'?" in submit(both, "--system", "stedy").err
     result = submit(both, "--system", "tardy")
     assert "Left out: 'steady'" in result.err
     opened = load_board(board)

@@ -20,9 +20,6 @@ def certificate_reasons(board: Board, judge: Judge) -> Iterator[Reason]:
             message=f"The certificate {mismatch}. The maintainer must calibrate under the "
             f"board's policy, or name the certificate's in `policy` of {board.path.name}.",
         )
-    if judge.name != board.judge_name:
-        message = f"The board's judge is {board.judge_name}, not {judge.name}."
-        yield Reason(code=MISMATCH, message=message)
     yield from _untrusted(board)
     yield from _void(board, lambda metric: _other_judge(board, judge, metric))
 
@@ -88,10 +85,15 @@ def _other_judge(board: Board, judge: Judge, metric: Metric) -> str | None:
     if result and not _is_of_run(board, result):
         changes = result.fingerprint.changes_to(run) if result.fingerprint else []
         return _changed("the board's run", changes or ["it was issued for recorded scores"])
-    now = judge.fingerprint(metric)
+    return _changed("the judge now", changes_since_run(board, judge, metric))
+
+
+def changes_since_run(board: Board, judge: Judge, metric: Metric) -> list[str]:
+    """Those that show without a call."""
+    run, now = board.run.fingerprint(board.judge_name, metric.name), judge.fingerprint(metric)
     if len(now.members) == len(run.members):
         now = with_refusals(now, of=run)
-    return _changed("the judge now", run.changes_to(now))
+    return run.changes_to(now)
 
 
 def _is_of_run(board: Board, result: Result) -> bool:

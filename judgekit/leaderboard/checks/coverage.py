@@ -19,7 +19,16 @@ from judgekit.trajectory.places import place_key
 
 def not_recorded(submission: Submission, board: Board) -> Iterator[Reason]:
     """The gaps that show without a call."""
-    return _by_gap((one.id, gap) for one in submission.episodes for gap in _gaps(one, board))
+    gaps = [(one.id, gap) for one in submission.episodes for gap in _gaps(one, board)]
+    if foreign := [(id, gap) for id, gap in gaps if id in submission.redefined]:
+        yield Reason(
+            code="not_covered",
+            message="These episodes were played under other roles or appointments than the "
+            f"board's scenarios give them: {listing(dict(foreign))}. Under the board's, for "
+            f"example, {foreign[0][1]} (in {foreign[0][0]}). Run the system on the scenarios in "
+            f"{board.settings.scenarios}.",
+        )
+    yield from _by_gap((id, gap) for id, gap in gaps if id not in submission.redefined)
 
 
 def not_rated(ratings: Iterable[Rating], submission: Submission) -> Iterator[Reason]:

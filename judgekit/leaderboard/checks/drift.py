@@ -90,7 +90,7 @@ def _moved(metric: Metric, finding: str) -> Reason:
     return Reason(
         code="judge_drift",
         message=f"On {metric.name}, the judge does not score as it did when calibrated: {finding}. "
-        "This is no fault of the submission. The maintainer must score and calibrate again.",
+        "The maintainer must restore the judge, or score and calibrate again.",
     )
 
 

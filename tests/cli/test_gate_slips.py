@@ -1,0 +1,127 @@
+"""A slip at the gate is named as what it is, with a fix that works."""
+
+import csv
+import shutil
+
+import pytest
+
+from judgekit import gate, rank
+from judgekit.errors import InputError, JudgekitWarning
+from judgekit.leaderboard.board import load_board
+from judgekit.runs import dry_run
+from judgekit.trajectory.scenario import Scenario
+from tests.support.boards import METRICS, build_board, edit_board, submission
+
+
+def test_episodes_are_not_renamed_in_silence(board):
+    said = "name the system 'tardy'. They are submitted as 'steady'"
+    with pytest.warns(JudgekitWarning, match=said):
+        dry_run(gate, submission("tardy"), board=board, system="steady")
+    with pytest.warns(JudgekitWarning, match=said):
+        assert gate(submission("tardy"), board=board, system="steady").system == "steady"
+    assert gate(submission(name="unnamed"), board=board, system="mine")
+
+
+def test_a_dry_run_names_the_entry_that_it_would_contest(board):
+    gate(submission(), board=board, team="lab")
+    gate(submission("tardy"), board=board, team="lab")
+    forecast = dry_run(gate, submission("wandering"), board=board, team="LAB")
+    said = (
+        f"It would contest steady (attempt 1), the entry of the team lab on {', '.join(METRICS)}."
+    )
+    assert said in " ".join(str(forecast).split())
+    assert said in forecast.to_json()["notes"]
+    assert "contest" not in str(dry_run(gate, submission("wandering"), board=board))
+
+
+def test_a_maintainer_can_undo_an_attempt_and_gate_the_later_ones_from_the_record(board):
+    gate(submission(), board=board, team="lab")
+    gate(submission("tardy"), board=board, team="lab")
+    later = gate(submission("wandering"), board=board)
+    taken = gate(submission("tardy"), board=board, team="lab2").reasons[-1]
+    assert "maintainer can take it off the record" in taken.message
+    record = load_board(board).record.folder
+    attempts = record / "attempts.jsonl"
+    attempts.write_bytes(attempts.read_bytes().splitlines(keepends=True)[0])
+    again = gate(record / later.run / "trajectories.jsonl", board=board, team=later.team)
+    assert again.placings == later.placings
+    assert gate(submission("tardy"), board=board, team="lab2").number == 3
+    assert {row["system"] for row in rank(board).rows()} == {"steady", "tardy", "wandering"}
+
+
+def test_the_csv_says_on_what_terms_the_judge_is_trusted(board):
+    gate(submission(), board=board)
+    row = next(csv.DictReader(rank(board).to_csv().splitlines()))
+    assert row["certificate"].startswith("trusted under the plain policy, on constructed labels")
+
+
+def test_a_renamed_board_is_told_of_the_record_that_it_left(board):
+    gate(submission(), board=board)
+    spring = shutil.copy(board, board.with_name("spring.yaml"))
+    assert "The record is the folder spring.record" in str(rank(spring))
+    board.unlink()
+    for call in (lambda: rank(spring), lambda: dry_run(gate, submission(), board=spring)):
+        with pytest.warns(JudgekitWarning, match=r"board\.record belongs to no board"):
+            call()
+    board.with_suffix(".record").rename(spring.with_suffix(".record"))
+    assert rank(spring).attempts == 1
+
+
+def test_a_metric_that_the_run_did_not_score_is_not_blamed_on_the_rubric(tmp_path):
+    board = build_board(tmp_path / "one", metrics=METRICS[1:])
+    edit_board(board, metrics=METRICS[:1])
+    with pytest.raises(InputError, match=f"did not score '{METRICS[0]}', only {METRICS[1]}"):
+        rank(board)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        ({"team": 7}, "^team: expected a string, not int"),
+        ({"system": ["a"]}, "^system: expected a string"),
+        ({"api_base": 8000}, "^api_base: expected a string"),
+        ({"progress": True}, "^progress: expected a function"),
+        ({"board": {"run": "run"}}, "^board: expected a path, not dict"),
+        ({"judge": 7}, "^judge: "),
+        ({"judge": {"model": "rules", "name": "x"}}, "^judge: the board's judge is rules, not x"),
+        ({"submission": []}, "holds no episodes"),
+        ({"submission": [], "system": "mine"}, "holds no episodes"),
+        ({"submission": submission(name="unnamed")}, "`system=`"),
+    ],
+)
+def test_a_wrong_argument_is_named_and_is_no_attempt(board, arguments, said):
+    with pytest.raises(InputError, match=said):
+        gate(**{"submission": submission(), "board": board} | arguments)
+    assert not board.with_suffix(".record").exists()
+
+
+@pytest.mark.parametrize("board", [7, None, {"run": "run"}])
+def test_rank_names_a_board_of_the_wrong_type(board):
+    with pytest.raises(InputError, match=r"^board: expected a path"):
+        rank(board)
+
+
+@pytest.mark.parametrize(
+    ("field", "meant"),
+    [("run", "run"), ("certificate", "calibration"), ("scenarios", "scenarios.json")],
+)
+def test_a_path_from_outside_the_boards_folder_is_corrected(board, field, meant):
+    edit_board(board, **{field: f"{board.parent.name}/{meant}"})
+    with pytest.raises(InputError, match=f"relative to this file. Did you mean `{meant}`"):
+        rank(board)
+
+
+def test_episodes_of_another_version_of_a_scenario_are_not_called_cut(board):
+    first, second, *rest = submission()
+    other = second.scenario.model_copy(update={"id": first.scenario_id})
+    foreign = second.model_copy(update={"id": "foreign", "scenario": other})
+    bare = Scenario(id=second.scenario_id)
+    cut = second.model_copy(update={"events": second.events[:4], "scenario": bare})
+    version, gap = gate([foreign, cut, *rest], board=board).reasons
+    assert version.code == gap.code == "not_covered"
+    assert "other roles or appointments than the board's scenarios give them: foreign." in (
+        version.message
+    )
+    assert "whole recordings" not in version.message
+    assert "whole recordings" in gap.message
+    assert "foreign" not in gap.message
