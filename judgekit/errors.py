@@ -1,6 +1,8 @@
 """What judgekit raises and warns. A failed call is a rating, and too little data is a verdict."""
 
 import difflib
+import inspect
+import traceback
 import warnings
 from collections.abc import Iterable
 from numbers import Integral
@@ -35,9 +37,32 @@ class JudgekitWarning(UserWarning):
     """The work goes on, but the user should know."""
 
 
-def warn(message: str) -> None:
-    """Tell the user without stopping. The command line prints it on standard error."""
-    warnings.warn(message, JudgekitWarning, stacklevel=2)
+class DoubtWarning(JudgekitWarning):
+    """A warning that may change a verdict."""
+
+    finding = ""
+    """Without the fix, for the reader of a certificate or a caption."""
+
+
+def warn(message: str | Warning) -> None:
+    """Tell the user without stopping. The command line prints it on standard error.
+
+    Python shows a warning once for each line that it points at, so it points at the user's call.
+    That is the caller of our outermost frame, as asyncio and contextlib stand between ours.
+    """
+    outermost = max(
+        level
+        for level, (frame, _) in enumerate(traceback.walk_stack(inspect.currentframe()), start=1)
+        if str(frame.f_globals.get("__name__")).partition(".")[0] == "judgekit"
+    )
+    warnings.warn(message, JudgekitWarning, stacklevel=outermost + 1)
+
+
+def doubt(finding: str, fix: str) -> None:
+    """Warn of something in a calibration's inputs that must travel with its verdicts."""
+    warning = DoubtWarning(f"{finding} {fix}")
+    warning.finding = finding
+    warn(warning)
 
 
 def require_counts(**counts: object) -> None:

@@ -36,7 +36,7 @@ def show(
             say(f"=== {trajectory.id} (system: {trajectory.system}) ===", style="bold")
             say(f"{trajectory.view().text()}\n")
     for doubt in doubts_about(trajectories):  # Last, or a long timeline would bury them.
-        warn(doubt)
+        warn(str(doubt))
 
 
 def _entry(trajectory: "Trajectory", view: "View") -> dict[str, object]:

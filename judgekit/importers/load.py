@@ -1,7 +1,8 @@
 """Trajectories from files, folders and archives in any known format."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -15,7 +16,7 @@ from judgekit.importers.protocol import Imported
 from judgekit.importers.registry import detect, find, importer_named
 from judgekit.importers.source import Source
 from judgekit.importers.systems import Systems, by_system
-from judgekit.trajectory.binding import Scenarios, as_scenarios, bind
+from judgekit.trajectory.binding import Scenarios, bind_all
 from judgekit.trajectory.models import Trajectory
 
 Paths: TypeAlias = PathLike | Iterable[PathLike]
@@ -59,12 +60,13 @@ def iter_trajectories(
 
     `confined` is for other people's files: a link that leads out of their folder is refused.
     """
-    scenario = None if scenario is None else as_scenarios(scenario)
     # Each system is read apart, so that its ids do not depend on what is read beside it.
     groups = {name: expand(own) for name, own in by_system(one_or_many(paths), system).items()}
-    for name, own in groups.items():
-        given = sources(own, columns=parse_columns(columns), confined=confined)
-        yield from _assigned(_import(given, format, confined), _assigning(scenario, name))
+    read = (
+        _read(own, name, format=format, columns=columns, confined=confined)
+        for name, own in groups.items()
+    )
+    yield from bind_all(chain.from_iterable(read), scenario)
 
 
 def as_trajectories(
@@ -75,32 +77,38 @@ def as_trajectories(
     **reading: Any,
 ) -> Iterator[Trajectory]:
     """For each system: the objects, then the trajectories of the paths, which are read together."""
-    scenario = None if scenario is None else as_scenarios(scenario)
-    for name, items in by_system(one_or_many(given), system).items():
-        yield from _of_one_system(items, scenario, name, reading)
+    groups = by_system(one_or_many(given), system)
+    read = (_of_one_system(items, name, reading) for name, items in groups.items())
+    yield from bind_all(chain.from_iterable(read), scenario)
 
 
 def _of_one_system(
-    items: Iterable[object], scenario: Scenarios | None, system: str | None, reading: dict[str, Any]
+    items: Iterable[object], system: str | None, reading: dict[str, Any]
 ) -> Iterator[Trajectory]:
-    assign, paths = _assigning(scenario, system), []
+    paths = []
     for item in items:
         if isinstance(item, Trajectory):
-            yield assign(item)
+            yield _named(item, system)
         elif isinstance(item, str | os.PathLike):
             paths.append(item)
         else:
             raise InputError(f"Expected a Trajectory or a path, not a {type(item).__name__}.")
     if paths:
-        yield from iter_trajectories(paths, scenario=scenario, system=system, **reading)
+        yield from _read(expand(paths), system, **reading)
 
 
-def _assigned(
-    found: Iterable[Imported], assign: Callable[[Trajectory], Trajectory]
+def _read(
+    paths: list[Path],
+    system: str | None,
+    *,
+    format: str | None = None,
+    columns: Columns | None = None,
+    confined: bool = False,
 ) -> Iterator[Trajectory]:
+    given = sources(paths, columns=parse_columns(columns), confined=confined)
     places: dict[tuple[str, str], str] = {}
-    for imported in found:
-        trajectory = assign(imported.trajectory)
+    for imported in _import(given, format, confined):
+        trajectory = _named(imported.trajectory, system)
         key = (trajectory.system, trajectory.id)
         if key in places:
             raise InputError(
@@ -112,18 +120,8 @@ def _assigned(
         yield trajectory
 
 
-def _assigning(
-    scenario: Scenarios | None, system: str | None
-) -> Callable[[Trajectory], Trajectory]:
-    """What gives a trajectory the scenario and the system that the user names."""
-    scenarios = None if scenario is None else as_scenarios(scenario)
-
-    def assign(trajectory: Trajectory) -> Trajectory:
-        if system is not None:
-            trajectory = trajectory.model_copy(update={"system": system})
-        return trajectory if scenarios is None else bind(trajectory, scenarios)
-
-    return assign
+def _named(trajectory: Trajectory, system: str | None) -> Trajectory:
+    return trajectory if system is None else trajectory.model_copy(update={"system": system})
 
 
 def convert(

@@ -31,6 +31,7 @@ _ESCAPES = str.maketrans(
         "↑": r"$\uparrow$",
         "↓": r"$\downarrow$",
         "†": r"$^\dagger$",
+        "‡": r"$^\ddagger$",
         "\N{NO-BREAK SPACE}": "~",
         "≤": r"$\leq$",
         "≥": r"$\geq$",
@@ -42,7 +43,7 @@ _ESCAPES = str.maketrans(
 )
 _ORIGIN = f"Tables written by `judgekit report`, in format_version {FORMAT_VERSION}."
 _FIGURE = re.compile(r"[−<-]?\d|[–-]?$")
-_WITH_INTERVAL = re.compile(r"([−-]?[\d.]+) (\[[−\d., -]+\]†?)")
+_WITH_INTERVAL = re.compile(r"([−-]?[\d.]+) (\[[−\d., -]+\]†?‡?)")
 _MOST_SIDE_BY_SIDE = 3
 """With more columns of intervals, each goes beneath its figure, so that the type stays legible."""
 

@@ -13,7 +13,7 @@ from judgekit.leaderboard.board import BOARD_FILE
 from judgekit.leaderboard.results import Leaderboard
 from judgekit.leaderboard.standings import rank
 from judgekit.report.subjects import Subject, of_audit, of_board, of_certificate, of_run
-from judgekit.runs.folder import MANIFEST, is_run, open_run
+from judgekit.runs.folder import MANIFEST, ONE_RUN, is_run, open_run
 from judgekit.summary.backing import certificate_for
 
 PAGE_ENDINGS = (".html", ".htm")
@@ -81,6 +81,8 @@ def _given(result: object) -> Subject:
         return of_board(result)
     if isinstance(result, Audit):
         return of_audit(result)
+    if isinstance(result, list | tuple):
+        raise InputError(f"A report is of one result, not of a {type(result).__name__}. {ONE_RUN}")
     raise InputError(
         "A report is of a folder, a run, a certificate, a leaderboard or an audit, not of a "
         f"{type(result).__name__}. For a summary's tables, give its run."

@@ -18,11 +18,11 @@ from judgekit.report.run_tables import run_tables
 from judgekit.report.systems import run_chart, share_chart
 from judgekit.report.wording import counted, joined, number
 from judgekit.rubric import Metric
-from judgekit.runs.folder import Run
+from judgekit.runs.folder import Run, doubts_of
 from judgekit.summary.figures import LabelShare, SystemScore, Tally
 from judgekit.summary.pairs import PairSummary
+from judgekit.summary.remarks import WARNING
 from judgekit.summary.scores import Summary
-from judgekit.trajectory.doubts import doubts_about
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +51,7 @@ def run_page(run: Run, summary: Summary | PairSummary, certificate: Certificate 
     methods = [run_methods(run, summary), _standing(panels, matching)]
     explorer = explorer_section([run])
     tables = list(run_tables(run, summary, certificate))
-    doubts = doubts_about(run.trajectories())
+    doubts = list(map(str, doubts_of(run)))
     return render_page(
         "run.html",
         title=_title(summary, kind),
@@ -59,6 +59,7 @@ def run_page(run: Run, summary: Summary | PairSummary, certificate: Certificate 
         pairwise=run.pairwise,
         summary=summary,
         doubts=doubts,
+        notes=[note for note in summary.notes if not note.startswith(WARNING)],
         panels=panels,
         differences=[table for table in tables if table.name == "differences"],
         headline=headline,

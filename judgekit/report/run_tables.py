@@ -13,7 +13,6 @@ from judgekit.summary.differences import Difference
 from judgekit.summary.figures import SystemScore, Tally
 from judgekit.summary.pairs import PairSummary
 from judgekit.summary.scores import Summary
-from judgekit.trajectory.doubts import doubts_about
 
 _Line = TypeVar("_Line", SystemScore, Difference)
 
@@ -24,7 +23,6 @@ def run_tables(
     """Each judge has its own tables, as judges' scales and standings do not compare."""
     standings = tuple(f"{j} on {m.name}: " for j in run.judges for m in run.rubric.metrics)
     notes = [note for note in summary.notes if not note.startswith(standings)]
-    notes += (f"Warning: {doubt}" for doubt in doubts_about(run.trajectories()))
 
     def closing(lines: Sequence[SystemScore | Difference | Tally]) -> list[str]:
         trusted = {line.metric: line.calibrated for line in lines}
@@ -41,7 +39,7 @@ def run_tables(
             metrics = {score.metric for score in shown}
             gaps = [g for g in summary.differences if g.judge == judge and g.metric in metrics]
             if any(gap.difference.value is not None for gap in gaps):
-                yield _differences(run, gaps, closing(gaps))
+                yield _differences(run, gaps, shown, closing(gaps))
 
 
 def _groups(
@@ -140,12 +138,28 @@ def _basis(items: Sequence[int], scenarios: Sequence[int], item: str = "trajecto
     return f"Each figure rests on {counts}{weights}."
 
 
-def _differences(run: Run, gaps: Sequence[Difference], closing: Iterable[str]) -> PaperTable:
+def _on_fewer_scenarios(
+    gaps: Sequence[Difference], scores: Sequence[SystemScore]
+) -> set[Difference]:
+    """Those that a reader cannot get by subtracting the figures of the table before."""
+    counts = {(own.system, own.metric): own.scenarios for own in scores}
+    return {
+        gap
+        for gap in gaps
+        if gap.difference.value is not None
+        and gap.scenarios < max(counts[gap.system_a, gap.metric], counts[gap.system_b, gap.metric])
+    }
+
+
+def _differences(
+    run: Run, gaps: Sequence[Difference], scores: Sequence[SystemScore], closing: Iterable[str]
+) -> PaperTable:
+    partial = _on_fewer_scenarios(gaps, scores)
     columns = _columns(run, gaps)
     intervals = Intervals([(gap.difference, gap.claim) for gap in gaps])
     rows: dict[tuple[str, str], dict[tuple[str, str | None], str]] = {}
     for gap in gaps:
-        cell = intervals.cell(gap.difference, gap.claim)
+        cell = intervals.cell(gap.difference, gap.claim) + "‡" * (gap in partial)
         rows.setdefault((gap.system_a, gap.system_b), {})[gap.metric, gap.label] = cell
     shared = ranged((g.scenarios for g in gaps if g.difference.value is not None), "scenario")
     several = len(gaps) > len({gap.metric for gap in gaps})
@@ -159,6 +173,8 @@ def _differences(run: Run, gaps: Sequence[Difference], closing: Iterable[str]) -
             f"on the {shared} that they share.",
             *intervals.sentences(),
             "The intervals of each metric are widened to hold together (Bonferroni)." * together,
+            "A difference with ‡ leaves out the scenarios in which only one of the two has a "
+            "score, so it need not equal the difference of their overall figures." * bool(partial),
             *closing,
         ),
     )

@@ -18,9 +18,11 @@ from judgekit.report.certificate_tables import certificate_tables
 from judgekit.report.paper import PaperTable, as_latex, as_markdown
 from judgekit.report.run import run_page
 from judgekit.report.run_tables import run_tables
-from judgekit.runs.folder import Run
+from judgekit.runs.folder import Run, doubts_of
+from judgekit.summary.pairs import PairSummary
+from judgekit.summary.remarks import WARNING
+from judgekit.summary.scores import Summary
 from judgekit.summary.summarize import summarize
-from judgekit.trajectory.doubts import doubts_about
 
 _EMPTY = "There are no figures to put in a table yet. The .html report shows what there is."
 
@@ -65,15 +67,22 @@ class Subject:
 
 def of_run(run: Run, certificate: Certificate | None) -> Subject:
     summary = summarize(run, certificate=certificate)
-    terms = _terms(certificate)
     return Subject(
         page=lambda: run_page(run, summary, certificate),
         tables=lambda: run_tables(run, summary, certificate),
-        doubts=lambda: doubts_about(run.trajectories()),
-        rows=lambda: [
-            row | (terms if row["calibrated"] else _terms(None)) for row in summary.rows()
-        ],
+        doubts=lambda: list(map(str, doubts_of(run))),
+        rows=lambda: _run_rows(summary, certificate),
     )
+
+
+def _run_rows(
+    summary: Summary | PairSummary, certificate: Certificate | None
+) -> list[dict[str, Any]]:
+    """A CSV has no caption, so each row carries what one would say of trust and of doubts."""
+    rows = summary.rows() + (summary.difference_rows() if isinstance(summary, Summary) else [])
+    facts = (note.removeprefix(WARNING) for note in summary.notes if note.startswith(WARNING))
+    warned = {"warnings": " ".join(facts) or None}
+    return [row | _terms(certificate if row["calibrated"] else None) | warned for row in rows]
 
 
 def of_certificate(certificate: Certificate, folder: CalibrationFolder | None = None) -> Subject:

@@ -10,7 +10,7 @@ from judgekit.errors import InputError, listing, warn
 from judgekit.files import PathLike
 from judgekit.files.tables.columns import Columns
 from judgekit.importers.load import Trajectories, as_trajectories
-from judgekit.importers.systems import Systems, system_names
+from judgekit.importers.systems import Systems, system_names, warn_of_swapped_names
 from judgekit.judges.load import JudgeSpec, load_judges
 from judgekit.judges.protocol import PairJudge
 from judgekit.ratings.preference import Preference
@@ -57,9 +57,11 @@ def compare(
         )
     rubric = chosen_rubric(rubric, metrics)
     require_scales(rubric.metrics, "Comparing pairs")
+    names = _names(system)
+    warn_of_swapped_names((a, b), names)
     entrants = (
         _entrant(side, format=format, scenario=scenario, system=name, columns=columns)
-        for side, name in zip((a, b), _names(system), strict=True)
+        for side, name in zip((a, b), names, strict=True)
     )
     pairs, sides = pair_up(*entrants)
     for side in (sides.a, sides.b):
@@ -78,7 +80,7 @@ def compare(
         require_prices(judges)
         return execute(
             kind,
-            warning_of_doubts(chain.from_iterable(pairs)),
+            warning_of_doubts(chain.from_iterable(pairs), rubric),
             judges=judges,
             out=out,
             rubric=rubric,

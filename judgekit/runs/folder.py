@@ -16,18 +16,25 @@ from judgekit.files import (
     read_model,
 )
 from judgekit.files.writing import remove_leftovers
-from judgekit.importers.load import load_trajectories
+from judgekit.importers.load import iter_trajectories, load_trajectories
+from judgekit.importers.paths import as_path
 from judgekit.judges.fingerprint import Fingerprint
 from judgekit.ratings.preference import Preference
 from judgekit.ratings.row import Rating
 from judgekit.rubric import Rubric
 from judgekit.runs.log import latest_rows
+from judgekit.trajectory.doubts import doubts_about
+from judgekit.trajectory.mismatches import Doubt
 from judgekit.trajectory.models import Trajectory
 
 MANIFEST = "run.json"
 TRAJECTORIES = "trajectories.jsonl"
 RATINGS = "ratings.jsonl"
 PREFERENCES = "preferences.jsonl"
+ONE_RUN = (
+    "To have several systems or judges in one table, score them into one folder: "
+    "cached answers are not paid for again."
+)
 
 
 class JudgeRecord(StrictModel):
@@ -115,13 +122,22 @@ class Run:
         return load_trajectories(self.path / TRAJECTORIES, format="judgekit")
 
 
+def doubts_of(run: Run) -> list[Doubt]:
+    """The trajectories pass by one at a time. Ratings can be read without them."""
+    copy = run.path / TRAJECTORIES
+    stored = iter_trajectories(copy, format="judgekit") if copy.exists() else ()
+    return doubts_about(stored, run.rubric)
+
+
 def is_run(path: PathLike) -> bool:
     return (Path(path) / MANIFEST).is_file()
 
 
 def open_run(path: PathLike) -> Run:
     """The run that `score` or `compare` wrote to a folder."""
-    if not is_run(path):
+    if isinstance(path, list | tuple):
+        raise InputError(f"Expected one run, not a {type(path).__name__}. {ONE_RUN}")
+    if not is_run(as_path(path, "run")):
         raise InputError(f"this is not a run folder: it has no {MANIFEST}.", file=path)
     manifest = read_manifest(Path(path))
     if not manifest.finished:

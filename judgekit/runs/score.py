@@ -85,7 +85,7 @@ def score(
     with budgeted(budget), _placed(judges, executor, ray_address) as placed:
         return execute(
             SCORING,
-            warning_of_doubts(given if system else warning_of_pooling(given)),
+            warning_of_doubts(given if system else warning_of_pooling(given), rubric),
             judges=placed,
             out=out,
             rubric=rubric,

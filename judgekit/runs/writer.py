@@ -176,7 +176,7 @@ class RunWriter:
             if before is None or (judge, metric) not in self._fingerprints:
                 raise self._conflict(
                     f"it holds {self._kind.answers} by {judge} on {metric}, "
-                    "which this run would not make"
+                    "which this run would not make" + self._how_to_keep(judge, metric)
                 )
             now = self._fingerprints[judge, metric]
             if changes := before.as_asked().changes_to(now.as_asked()):
@@ -185,6 +185,16 @@ class RunWriter:
                     + "; ".join(changes)
                 )
             self._fingerprints[judge, metric] = before
+
+    def _how_to_keep(self, judge: str, metric: str) -> str:
+        if all(one.name != judge for one in self._judges):
+            return (
+                f". To add a judge to this run, also give a --judge for {judge}, "
+                "which is not asked again"
+            )
+        if all(one.name != metric for one in self._rubric.metrics):
+            return f". To add a metric to this run, also ask for {metric}"
+        return ""
 
     def _refuse_changed_trajectory(self, task: AnyTask) -> None:
         entry = self._log.entries.get(task.key)

@@ -15,7 +15,7 @@ from judgekit.stats.estimate import flat_row
 from judgekit.summary.duels import duel_status, share_of_wins
 from judgekit.summary.figures import SHARE, Tally
 from judgekit.summary.printing import print_pairs, print_remarks
-from judgekit.summary.remarks import causes, misquotations
+from judgekit.summary.remarks import causes, claimed, misquotations, warnings_of
 from judgekit.terminal import Printable
 
 
@@ -36,10 +36,11 @@ class PairSummary(Printable, Versioned):
     def rows(self) -> list[dict[str, Any]]:
         """One for each judge and metric."""
         sides = {"system_a": self.a.system, "system_b": self.b.system}
-        return [
+        rows = (
             flat_row(**sides, **{name: value for name, value in tally if name != "filled_shares"})
             for tally in self.results
-        ]
+        )
+        return [claimed(row, "win_share") for row in rows]
 
     def show(self) -> None:
         print_pairs(self.a, self.b, self.results)
@@ -66,7 +67,7 @@ def summarize_pairs(run: Run, certificate: Certificate | None = None) -> PairSum
         a=run.sides.a,
         b=run.sides.b,
         results=tuple(results),
-        notes=tuple(notes),
+        notes=(*notes, *warnings_of(run)),
         judgments=len(rows),
         failures=causes(rows, "failed"),
         not_applicable=causes(rows, "not_applicable"),

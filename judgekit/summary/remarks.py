@@ -2,15 +2,29 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from judgekit.ratings.mark import Mark
 from judgekit.ratings.preference import Preference
 from judgekit.ratings.row import Status
+from judgekit.runs.folder import Run, doubts_of
+
+WARNING = "Warning: "
 
 
 def causes(rows: Sequence[Mark | Preference], status: Status) -> dict[str, int]:
     """The number of rows with this status by cause, commonest first."""
     return dict(Counter(str(row.error) for row in rows if row.status == status).most_common())
+
+
+def warnings_of(run: Run) -> list[str]:
+    """What scoring warned of, without the advice, since a summary outlives the terminal."""
+    return [WARNING + doubt.fact for doubt in doubts_of(run)]
+
+
+def claimed(row: dict[str, Any], figure: str) -> dict[str, Any]:
+    """A claim says what an interval holds for, so a row without an interval has none."""
+    return row | {"claim": None} if row[f"{figure}_low"] is None else row
 
 
 def misquotations(quotations: Iterable[tuple[str, bool]]) -> Iterator[str]:

@@ -21,7 +21,7 @@ from judgekit.stats.estimate import flat_row
 from judgekit.summary.differences import MOST_SYSTEMS, Difference, differences
 from judgekit.summary.figures import SHARE, LabelShare, SystemScore
 from judgekit.summary.printing import print_remarks, print_scores
-from judgekit.summary.remarks import causes, misquotations
+from judgekit.summary.remarks import causes, claimed, misquotations, warnings_of
 from judgekit.terminal import Printable
 
 
@@ -48,14 +48,15 @@ class Summary(Printable, Versioned):
         """One for each judge, metric and system, and for a categorical metric each label."""
         whose = ("judge", "metric", "system", "label")
         rest = [name for name in SystemScore.model_fields if name not in (*whose, "filled_means")]
-        return [
+        rows = (
             flat_row(**{name: getattr(score, name, None) for name in (*whose, *rest)})
             for score in (*self.scores, *self.shares)
-        ]
+        )
+        return [claimed(row, "judge_score") for row in rows]
 
     def difference_rows(self) -> list[dict[str, Any]]:
         """One for each of `differences`."""
-        return [flat_row(**dict(difference)) for difference in self.differences]
+        return [claimed(flat_row(**dict(gap)), "difference") for gap in self.differences]
 
     def show(self) -> None:
         print_scores(self.scores, self.shares, self.differences)
@@ -93,7 +94,7 @@ def summarize_scores(run: Run, certificate: Certificate | None = None) -> Summar
         scores=tuple(scores),
         shares=tuple(shares),
         differences=tuple(gaps),
-        notes=tuple(notes),
+        notes=(*notes, *warnings_of(run)),
         judgments=len(ratings),
         windowed=sum(rating.windowed for rating in ratings),
         failures=causes(ratings, "failed"),
@@ -179,9 +180,11 @@ def _comparability_notes(ratings: Sequence[Mark]) -> Iterator[str]:
     if len(scenarios) > MOST_SYSTEMS:
         yield f"Differences between systems are given for up to {MOST_SYSTEMS} systems."
     if any(None in found for found in scenarios.values()):
+        unbound = {(r.system, r.trajectory) for r in ratings if r.scenario is None}
+        total = len({(rating.system, rating.trajectory) for rating in ratings})
         yield (
-            "Trajectories without a scenario count as scenarios of their own, so the systems "
-            "were not compared on the same tasks. Give a scenario file to bind them."
+            f"Trajectories without a scenario ({len(unbound)} of {total}) are left out of the "
+            "differences between systems. In a mean, each that has a score counts as a scenario."
         )
     elif len(set(map(frozenset, scenarios.values()))) > 1:
         yield "The systems did not all run the same scenarios, so their means do not compare."

@@ -1,7 +1,7 @@
 """Reads scenario files, and gives each trajectory its scenario."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, TypeAlias
 
@@ -60,30 +60,67 @@ def load_scenarios(path: PathLike) -> tuple[Scenario, ...] | Scenario:
     return tuple(scenarios)
 
 
-def bind(trajectory: Trajectory, scenarios: Scenario | Sequence[Scenario]) -> Trajectory:
+def bind_all(trajectories: Iterable[Trajectory], given: Scenarios | None) -> Iterator[Trajectory]:
+    """Passes them on with their scenarios, and then warns once of all that none fits."""
+    if given is None:
+        yield from trajectories
+        return
+    scenarios = as_scenarios(given)
+    unbound: list[tuple[str, str | None]] = []
+    used: set[str | None] = set()
+    for trajectory in trajectories:
+        if bound := bind(trajectory, scenarios):
+            used.add(bound.scenario_id)
+        else:
+            unbound.append((trajectory.id, trajectory.scenario_id))
+        yield bound or trajectory
+    if unbound and not isinstance(scenarios, Scenario):
+        warn(_none_fits(unbound, scenarios, used))
+
+
+def bind(trajectory: Trajectory, scenarios: Scenario | Sequence[Scenario]) -> Trajectory | None:
     """One scenario applies to any trajectory. A list binds by scenario id, or else by `match`."""
     scenario = scenarios if isinstance(scenarios, Scenario) else _choose(trajectory, scenarios)
-    return trajectory.model_copy(update={"scenario": scenario}) if scenario else trajectory
+    return trajectory.model_copy(update={"scenario": scenario}) if scenario else None
 
 
 def _choose(trajectory: Trajectory, scenarios: Sequence[Scenario]) -> Scenario | None:
     named = [each for each in scenarios if each.id == trajectory.scenario_id]
     if len(named) > 1:
         raise InputError(f"{len(named)} scenarios have the id {named[0].id!r}. Give each its own.")
-    fitting = named or [s for s in scenarios if s.match and fnmatchcase(trajectory.id, s.match)]
+    # An id gains folders when namesakes are read beside it, which must not cost it its scenario.
+    name = trajectory.id.rpartition("/")[2]
+    fitting = named or _matching(trajectory.id, scenarios) or _matching(name, scenarios)
     if len(fitting) > 1:
-        patterns = listing(f"{each.id!r} (match: {each.match})" for each in fitting)
         raise InputError(
-            f"The trajectory {trajectory.id!r} fits several scenarios: {patterns}. "
+            f"The trajectory {trajectory.id!r} fits several scenarios: {_patterns(fitting)}. "
             "Narrow the patterns until one fits."
         )
-    if fitting:
-        return fitting[0]
-    own = trajectory.scenario_id
-    warn(
-        f"None of the scenarios ({listing(each.id for each in scenarios)}) fits the trajectory "
-        f"{trajectory.id!r}, so it {f'keeps its own, {own!r}' if own else 'has none'}. "
-        f"Add {'a scenario with that id, or ' if own else ''}a `match` pattern that fits "
-        f"{trajectory.id!r}."
+    return fitting[0] if fitting else None
+
+
+def _matching(id: str, scenarios: Sequence[Scenario]) -> list[Scenario]:
+    return [each for each in scenarios if each.match and fnmatchcase(id, each.match)]
+
+
+def _patterns(scenarios: Iterable[Scenario]) -> str:
+    return listing(
+        f"{each.id!r} (match: {each.match})" if each.match else repr(each.id) for each in scenarios
     )
-    return None
+
+
+def _none_fits(
+    unbound: Sequence[tuple[str, str | None]], scenarios: Sequence[Scenario], used: set[str | None]
+) -> str:
+    """From the id of each trajectory, and that of its own scenario."""
+    ids = listing(dict.fromkeys(repr(id) for id, _ in unbound), 3)
+    which = f"the trajectory {ids}" if len(unbound) == 1 else f"{len(unbound)} trajectories: {ids}"
+    message = f"None of the scenarios ({listing(each.id for each in scenarios)}) fits {which}."
+    if unused := [each for each in scenarios if each.id not in used]:
+        message += f" Nothing matched {_patterns(unused)}."
+    if own := dict.fromkeys(repr(scenario) for _, scenario in unbound if scenario):
+        message += f" One that has a scenario keeps its own: {listing(own, 3)}."
+    return (
+        f"{message} Add {'a scenario with that id, or ' if own else ''}a `match` pattern that "
+        "fits the trajectory's id, in the same case."
+    )

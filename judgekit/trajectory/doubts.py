@@ -3,39 +3,46 @@
 from collections.abc import Iterable, Iterator
 
 from judgekit.errors import listing, warn
-from judgekit.trajectory.mismatches import Mismatches
+from judgekit.rubric import DEFAULT_RUBRIC, Rubric
+from judgekit.trajectory.mismatches import Doubt, Mismatches
 from judgekit.trajectory.models import Trajectory
 
-_MOST_MISMATCHES = 10
 _FEWEST_EVENTS_OF_A_COPY = 10
 """Shorter runs are often alike by chance."""
+_OF_THE_SCENARIO = {"location_adherence", "temporal_adherence", "requirement_consistency"}
+"""The metrics of the default rubric that ask something else where there is no scenario."""
 
 
-def doubts_about(trajectories: Iterable[Trajectory]) -> list[str]:
-    """A message for each name or time of a scenario that they lack, and one for copies."""
-    doubts = _Doubts()
+def doubts_about(trajectories: Iterable[Trajectory], rubric: Rubric | None = None) -> list[Doubt]:
+    """One of each kind. Whether a trajectory needs a scenario depends on the rubric."""
+    doubts = _Doubts(rubric)
     for trajectory in trajectories:
         doubts.add(trajectory)
-    return doubts.messages()
+    return list(doubts.found())
 
 
-def warning_of_doubts(trajectories: Iterable[Trajectory]) -> Iterator[Trajectory]:
+def warning_of_doubts(trajectories: Iterable[Trajectory], rubric: Rubric) -> Iterator[Trajectory]:
     """Passes them on without holding any, and warns after the last."""
-    doubts = _Doubts()
+    doubts = _Doubts(rubric)
     for trajectory in trajectories:
         doubts.add(trajectory)
         yield trajectory
-    for message in doubts.messages():
-        warn(message)
+    for doubt in doubts.found():
+        warn(str(doubt))
 
 
 class _Doubts:
-    def __init__(self) -> None:
+    def __init__(self, rubric: Rubric | None) -> None:
+        metrics = rubric.metrics if rubric and rubric.name == DEFAULT_RUBRIC else ()
+        self._need_scenarios = any(metric.name in _OF_THE_SCENARIO for metric in metrics)
+        self._total = self._without_scenario = 0
         self._mismatches = Mismatches()
         self._firsts: dict[tuple[str, str | None, int], str] = {}
         self._copies: list[str] = []
 
     def add(self, trajectory: Trajectory) -> None:
+        self._total += 1
+        self._without_scenario += trajectory.scenario is None
         self._mismatches.add(trajectory)
         if len(trajectory.events) < _FEWEST_EVENTS_OF_A_COPY:
             return
@@ -47,14 +54,21 @@ class _Doubts:
         if (first := self._firsts.setdefault(key, trajectory.id)) != trajectory.id:
             self._copies.append(f"{trajectory.id!r} as {first!r} ({trajectory.system})")
 
-    def messages(self) -> list[str]:
-        found = [*self._mismatches.names(), *self._mismatches.times()]
-        messages = found[:_MOST_MISMATCHES]
-        if rest := len(found) - len(messages):
-            messages.append(f"The trajectories lack {rest} more of the scenarios' names or times.")
-        if self._copies:
-            messages.append(
-                f"Some trajectories have the same events: {listing(self._copies, 3)}. Each counts "
-                "as an episode, so copies of one run make an interval too narrow. Give only one."
+    def found(self) -> Iterator[Doubt]:
+        if self._need_scenarios and (count := self._without_scenario):
+            some = f"{count} of the {self._total} trajectories {'have' if count > 1 else 'has'} no"
+            yield Doubt(
+                fact=f"{some if count < self._total else 'No trajectory has a'} scenario, and "
+                "without one no score measures attendance or its requirements: the rules judge "
+                "gives none, while a model goes by the agents' own activities and plans instead.",
+                advice="Give --scenario a file with a scenario that fits each.",
             )
-        return messages
+        yield from self._mismatches.names()
+        yield from self._mismatches.times()
+        yield from self._mismatches.keywords()
+        if self._copies:
+            yield Doubt(
+                fact=f"Some trajectories have the same events, {listing(self._copies, 3)}, and "
+                "each counts as an episode.",
+                advice="Copies of one run make an interval too narrow. Give only one.",
+            )

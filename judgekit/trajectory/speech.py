@@ -106,7 +106,7 @@ def _mentions(
     news: News, trajectory: Trajectory, clock: Clock
 ) -> Iterator[tuple[Mention, list[str]]]:
     """Each mention in order of time, with those who heard it."""
-    keywords = re.compile("|".join(map(_keyword_pattern, news.keywords)))
+    keywords = _keywords(news)
     places: dict[str, tuple[str, ...]] = dict.fromkeys(trajectory.agent_names, ())
     for number, event in in_order_of_time(trajectory.events, clock):
         if event.actor is None:
@@ -117,6 +117,15 @@ def _mentions(
             time = event.start and clock.read(event.start)
             listeners = _addressed(event) if event.to else _in_earshot(event.actor, places)
             yield Mention(who=event.actor, time=time, event=number), listeners
+
+
+def is_mentioned(news: News, events: Sequence[Event]) -> bool:
+    keywords = _keywords(news)
+    return any(keywords.search(fold(event.text)) for event in events if is_utterance(event))
+
+
+def _keywords(news: News) -> re.Pattern[str]:
+    return re.compile("|".join(map(_keyword_pattern, news.keywords)))
 
 
 def _keyword_pattern(keyword: str) -> str:

@@ -1,6 +1,8 @@
 """Several systems in folders, and the mistakes that are easy to make with them."""
 
+import csv
 import json
+import warnings
 from pathlib import Path
 
 import pytest
@@ -91,7 +93,7 @@ def test_pooled_folders_are_warned_of_until_they_are_named(cli):
         for seed in "ab":
             chat = {"messages": [{"role": "user", "content": seed}]}
             Path("chats", system, f"{seed}.json").write_text(json.dumps(chat))
-    dry = ("score", "chats", "--judge", "rules", "--dry-run")
+    dry = ("score", "chats", *RULES[:2], "--rubric", "dialogue", "--dry-run")
     assert "--system new --system old" in " ".join(cli(*dry).err.split())
     named = cli(*dry, "--system", "one")
     assert (named.code, named.err) == (0, "")
@@ -142,3 +144,81 @@ def test_a_part_of_a_run_points_to_the_whole(cli):
     raw = Path(__file__).parents[2] / "fixtures/formats/generative_agents/raw"
     personas = next(raw.rglob("personas"))
     assert f"Give the whole run: {personas.parent}\n" in cli("show", personas).err
+
+
+def test_one_run_in_each_folder_is_warned_of_too(cli):
+    for system in ("old", "new"):
+        Path(system, "chat.json").write_text('{"messages": [{"role": "user", "content": "Hi"}]}')
+    pooled = cli("score", "old/chat.json", "new/chat.json", *RULES, "--dry-run")
+    assert "--system old --system new" in " ".join(pooled.err.split())
+
+
+def test_names_with_commas_between_them_are_warned_of():
+    with pytest.warns(JudgekitWarning, match="is one name.* --system a --system b"):
+        judgekit.load_trajectories(["old/s0.json", "new/s1.json"], system="a, b")
+    assert judgekit.load_trajectories("old", system="small, cold")[0].system == "small, cold"
+
+
+@pytest.mark.parametrize("command", ["score", "compare"])
+def test_names_in_the_wrong_order_are_warned_of(cli, command):
+    def warned(a, b):
+        done = cli(command, "old", "new", "--system", a, "--system", b, *RULES, "--dry-run")
+        return " ".join(done.err.split())
+
+    assert "old is named 'new', new is named 'old'" in warned("new", "old")
+    assert warned("old", "new") == warned("before", "after") == ""
+
+
+def test_a_model_is_still_asked_about_an_unreached_appointment_as_the_warning_says():
+    late = SCENARIO | party(start="21:00", end="22:00")
+    with pytest.warns(JudgekitWarning, match="rules judge gives none, while a model is still"):
+        run = judgekit.score(
+            "new", scenario=late, judge=["rules", FunctionJudge(lambda _: 3)], out="run"
+        )
+    place = {(r.rater == "rules", r.status) for r in run.ratings() if "location" in r.metric}
+    assert place == {(True, "not_applicable"), (False, "ok")}
+
+
+def test_a_wrong_name_reaches_the_summary_and_the_tables_and_advice_stays_out_of_captions(cli):
+    write_scenario(who="Bob")
+    cli("score", "new", *RULES, "--out", "run")
+    (note,) = judgekit.summarize("run").notes
+    assert "'Bob', of the scenario 'party', is not an agent" in note
+    for name in ("t.csv", "t.tex", "t.html"):
+        cli("report", "run", "--out", name)
+    assert all(
+        "'Bob'" in row["warnings"] for row in csv.DictReader(Path("t.csv").read_text().splitlines())
+    )
+    comments, table = Path("t.tex").read_text().split(r"\begin{table*}")
+    assert "Did you mean 'Bo'?" in comments
+    assert "is not an agent" in table
+    assert "Did you mean" not in table
+
+
+def test_a_missing_scenario_is_told_before_the_calls_and_in_the_caption(cli):
+    told = "No trajectory has a scenario"
+    assert told in cli("score", "new", "--judge", "rules", "--out", "run").err
+    cli("report", "run", "--out", "t.tex")
+    assert told in Path("t.tex").read_text().partition(r"\caption")[2]
+
+
+def test_a_warning_points_at_each_of_the_users_lines():
+    wrong = {"scenario": SCENARIO | party(who="Bob"), "judge": "rules"}
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("default")
+        judgekit.score("new", out="first", **wrong)
+        judgekit.score("new", out="second", **wrong)
+    assert [one.filename for one in caught] == [__file__] * 2
+    assert caught[1].lineno == caught[0].lineno + 1
+
+
+def test_the_refusals_say_how_to_get_one_table(cli):
+    cli("score", "new", *RULES, "--out", "run")
+    for function in (judgekit.summarize, judgekit.write_report):
+        with pytest.raises(judgekit.JudgekitError, match="score them into one folder"):
+            function(["run", "run"])
+    again = {"scenario": SCENARIO, "out": "run"}
+    with pytest.raises(judgekit.JudgekitError, match="also give a --judge for rules"):
+        judgekit.score("new", judge=FunctionJudge(), **again)
+    with pytest.raises(judgekit.JudgekitError, match="also ask for"):
+        judgekit.score("new", judge="rules", metrics=["temporal_adherence"], **again)

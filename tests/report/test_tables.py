@@ -90,7 +90,8 @@ def test_csv_is_tidy_and_holds_no_formula(tmp_path):
     run = run_of(tmp_path, {AWKWARD: "2343", "full": "4545"})
     text = written(run, tmp_path / "t.csv")
     rows = list(csv.DictReader(text.splitlines()))
-    assert [row["system"] for row in rows] == [f"'{AWKWARD}", "full"]
+    assert [row["system"] for row in rows] == [f"'{AWKWARD}", "full", ""]
+    assert (rows[2]["system_b"], rows[2]["difference"]) == ("full", "-1.5")
     assert float(rows[1]["judge_score_low"]) == summarize(run).scores[1].judge_score.low
     assert ",4.5," in text
 
@@ -171,3 +172,20 @@ def test_every_kind_of_table_compiles(tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout
     assert "Overfull" not in done.stdout
+
+
+def test_a_row_without_an_interval_has_no_claim(tmp_path):
+    text = written(run_of(tmp_path, {"a": "4", "b": "2343"}), tmp_path / "t.csv")
+    assert [row["claim"] for row in csv.DictReader(text.splitlines())] == [
+        "",
+        "these_scenarios",
+        "",
+    ]
+
+
+def test_a_difference_on_fewer_scenarios_than_its_means_is_marked(tmp_path):
+    run = run_of(tmp_path, {"a": "45 12", "b": "23 34", "c": "12"})
+    table, caption = written(run, tmp_path / "t.md").split("\n\n")[3:]
+    assert ["‡" in line for line in table.splitlines()[2:]] == [False, True, True]
+    assert "A difference with ‡" in caption
+    assert r"]$^\ddagger$" in written(run, tmp_path / "t.tex")

@@ -59,4 +59,4 @@ def test_systems_on_different_scenarios_are_flagged(summary):
 
 def test_systems_without_scenarios_are_flagged(summary):
     (note,) = summary([trajectory("t", system="a"), trajectory("t", system="b")]).notes
-    assert "scenarios of their own" in note
+    assert "(2 of 2) are left out of the differences" in note

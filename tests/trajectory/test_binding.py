@@ -1,7 +1,7 @@
 import pytest
 
 from judgekit.errors import InputError, JudgekitWarning
-from judgekit.trajectory.binding import bind, load_scenarios
+from judgekit.trajectory.binding import bind, bind_all, load_scenarios
 from judgekit.trajectory.models import Trajectory
 
 
@@ -29,8 +29,24 @@ def test_a_list_binds_by_id_before_pattern(load):
 
 
 def test_an_unbound_trajectory_is_kept_with_a_warning(load):
-    with pytest.warns(JudgekitWarning, match=r"\(party\) fits the trajectory 'x'.*its own, 'fair'"):
-        assert bind(run("x", "fair"), load("- id: party")) == run("x", "fair")
+    with pytest.warns(JudgekitWarning, match=r"\(party\) fits the trajectory 'x'.*its own: 'fair'"):
+        assert list(bind_all([run("x", "fair")], load("- id: party"))) == [run("x", "fair")]
+
+
+def test_all_the_unbound_share_a_warning_that_names_the_idle_pattern(load):
+    scenarios = load("- {id: lunch, match: 'lunch-*'}\n- {id: study, match: 'Study-*'}")
+    with pytest.warns(JudgekitWarning) as caught:
+        list(bind_all([run("lunch-1"), *(run(f"study-{n}") for n in range(9))], scenarios))
+    (message,) = (str(one.message) for one in caught)
+    assert "fits 9 trajectories" in message
+    assert "Nothing matched 'study' (match: Study-*)." in message
+
+
+def test_a_pattern_fits_the_whole_id_or_else_its_last_part(load):
+    scenarios = load("- {id: party, match: 'p-*'}\n- {id: old, match: 'old/*'}")
+    assert bind(run("new/p-1"), scenarios).scenario_id == "party"
+    assert bind(run("old/p-1"), scenarios).scenario_id == "old"
+    assert bind(run("new/q-1"), scenarios) is None
 
 
 def test_ambiguity_is_an_error(load):

@@ -2,11 +2,16 @@ import pytest
 
 from judgekit import Trajectory
 from judgekit.errors import JudgekitWarning
-from judgekit.trajectory.doubts import doubts_about
+from judgekit.rubric import load_rubric
+from judgekit.trajectory import doubts
 from judgekit.trajectory.mismatches import warn_of_misspellings
-from tests.support.town import act, party
+from tests.support.town import act, party, say
 
 DAY = [act("Bo", "Ville:Hobbs Cafe:bar", "09:00"), act("Bo", "Ville:Park:pond", "20:00")]
+
+
+def doubts_about(*given):
+    return list(map(str, doubts.doubts_about(*given)))
 
 
 def run(*events, id="t", **appointment):
@@ -49,7 +54,8 @@ def test_a_place_that_another_episode_reaches_is_simply_missed():
 def test_a_spelling_of_only_some_trajectories_is_told():
     other = [act("bo", "Park", "09:00", "20:00")]
     (doubt,) = doubts_about([run(*DAY, place="Park"), run(*other, place="Park")])
-    assert "in some of these trajectories. Did you mean 'bo'?" in doubt
+    assert "in some of these trajectories" in doubt
+    assert "Did you mean 'bo'?" in doubt
 
 
 def test_an_appointment_past_every_recording_gives_both_spans():
@@ -64,4 +70,41 @@ def test_copies_count_within_a_system():
     events = [{"kind": "say", "actor": "Bo", "text": str(n)} for n in range(10)]
     a, b, c = (Trajectory(id=id, system=system, events=events) for id, system in ("ax", "bx", "cy"))
     (doubt,) = doubts_about([a, b, c])
-    assert "same events: 'b' as 'a' (x). " in doubt
+    assert "same events, 'b' as 'a' (x), " in doubt
+
+
+def test_several_wrong_names_are_one_doubt():
+    events = [act(who, "Cafe", "09:00", "20:00") for who in ("Ana Reyes", "Bo Lind")]
+    (doubt,) = doubts_about([run(*events, who=["Ana", "Bo"])])
+    assert "Did you mean 'Ana Reyes' for 'Ana', 'Bo Lind' for 'Bo'?" in doubt
+    (doubt,) = doubts_about([run(*events, who="Ana Reyes, Bo Lind")])
+    assert "in brackets: [Ana Reyes, Bo Lind]" in doubt
+    assert "Did you mean" not in doubt
+
+
+def test_an_unreached_appointment_beside_a_reached_one_leaves_attendance_to_count():
+    both = party()["appointments"] + party(start="09:00", end="10:00")["appointments"]
+    scenario = {"id": "s", "appointments": both}
+    one = Trajectory(id="t", scenario=scenario, events=[act("Bo", "Cafe", "09:00", "10:00")])
+    (doubt,) = doubts_about([one])
+    assert "at the other appointments only" in doubt
+
+
+def test_news_that_no_episode_mentions_is_told():
+    def told(keywords, *texts):
+        scenario = {"id": "s", "news": [{"id": "n", "source": "Bo", "keywords": keywords}]}
+        return doubts_about(
+            Trajectory(id=t, scenario=scenario, events=[say("Bo", t)]) for t in texts
+        )
+
+    assert "in brackets: [party, cake]" in told("party, cake", "A party!")[0]
+    assert "nobody heard it" in told("patry", "A party!")[0]
+    assert told(["party", "cake"], "Hello.", "A party!", "Goodbye.") == []
+
+
+def test_only_metrics_that_ask_about_a_scenario_miss_one():
+    bare, social = Trajectory(id="bare", events=DAY), load_rubric("social-simulation")
+    assert "No trajectory has a scenario" in doubts_about([bare], social)[0]
+    assert "1 of the 2" in doubts_about([bare, run(*DAY, place="Park")], social)[0]
+    assert doubts_about([bare], social.only(["interaction_quality"])) == []
+    assert doubts_about([bare], load_rubric("dialogue")) == []

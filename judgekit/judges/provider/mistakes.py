@@ -34,8 +34,10 @@ def unknown_model(
     settings: JudgeSettings, endpoint: Endpoint, cause: UnknownModelError
 ) -> JudgeError:
     model, url = settings.model, endpoint.public
-    check = "Check the name, and that the endpoint is whole; most end in /v1." if url else ""
-    fix = nearest_model(model) or check or "Check the name."
+    if url:  # The names of hosted models say nothing of what the user's own server has.
+        fix = "Check the name, and that the endpoint is whole; most end in /v1."
+    else:
+        fix = nearest_model(model) or "Check the name."
     return JudgeError(f"{url or 'The provider'} has no model {model!r} ({cause}). {fix}")
 
 

@@ -9,6 +9,9 @@ import pytest
 
 from judgekit.errors import JudgeError, JudgekitWarning
 from judgekit.judges.load import load_judge, settings_of
+from judgekit.judges.provider.endpoint import Endpoint
+from judgekit.judges.provider.mistakes import UnknownModelError, unknown_model
+from judgekit.judges.settings import JudgeSettings
 from tests.support.judging import METRIC, rate, rate_all, request_for
 from tests.support.llm_server import Reply, error, verdict
 from tests.support.routes import LOGPROB_ROUTES, OPENAI_ROUTES, only
@@ -147,12 +150,19 @@ def test_what_no_call_can_survive_stops_the_run(route, failure, message, monkeyp
 
 
 @only(*OPENAI_ROUTES)
-def test_a_mistyped_model_gets_a_suggestion(route):
+def test_ones_own_server_gets_a_hint_at_its_address_and_no_hosted_model(route):
     with (
         route.serve(error(404, "The model does not exist")) as server,
-        pytest.raises(JudgeError, match="Did you mean 'openai/gpt-4o-mini'"),
+        pytest.raises(JudgeError, match="most end in /v1") as raised,
     ):
         rate(route.judge(server, model="openai/gpt-4o-mni"))
+    assert "Did you mean" not in str(raised.value)
+
+
+def test_a_mistyped_hosted_model_gets_a_suggestion():
+    settings = JudgeSettings(model="openai/gpt-4o-mni")
+    refusal = unknown_model(settings, Endpoint.of(settings), UnknownModelError("HTTP 404"))
+    assert "Did you mean 'openai/gpt-4o-mini'" in str(refusal)
 
 
 @pytest.mark.parametrize(
