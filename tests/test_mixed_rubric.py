@@ -17,6 +17,9 @@ from judgekit.testing import ScriptedJudge, assert_no_regression
 from tests.support.llm_server import LLMServer, error, prompt_of, verdict
 from tests.support.scripted import trajectory
 
+# On the categorical metric, both raters know the truth.
+pytestmark = pytest.mark.filterwarnings("ignore:.*give identical labels")
+
 LABELS = ["work", "rest"]
 ACTIVITY = Metric(name="activity", question="What is it?", labels=LABELS)
 QUALITY = Metric(name="quality", question="How good?", scale={"min": 1, "max": 5})
@@ -46,7 +49,7 @@ def episodes(system):
 
 def rated(row, rater):
     """People who never differ would leave nothing to plan."""
-    return 3 if rater == "bo" and row.trajectory[-1] in "012" else row.score
+    return 3 if row.trajectory[-1] in {"ann": "9", "bo": "012"}[rater] else row.score
 
 
 class Study:

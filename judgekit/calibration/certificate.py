@@ -119,6 +119,8 @@ class Certificate(Printable, Versioned):
     provenance: Provenance
     notes: tuple[str, ...] = ()
     """What was assumed or left out."""
+    doubts: tuple[str, ...] = Field(default=(), exclude_if=lambda doubts: not doubts)
+    """What in the inputs may have changed a verdict. Each was a warning, and is a note too."""
 
     @property
     def verdict(self) -> Verdict:

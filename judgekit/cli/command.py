@@ -15,8 +15,10 @@ class _Command(TyperCommand):
         _, _, given = self.make_parser(ctx).parse_args(list(args))
         for option, times in Counter(given).items():
             if isinstance(option, TyperOption) and times > 1 and _takes_one_value(option):
+                how = ", with commas between its pairs" if "columns" in option.opts[0] else ""
                 raise InputError(
-                    f"{option.opts[0]} is given {times} times, and takes one value. Give it once."
+                    f"{option.opts[0]} is given {times} times, and takes one value. "
+                    f"Give it once{how}."
                 )
         return super().parse_args(ctx, args)
 

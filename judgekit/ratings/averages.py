@@ -3,9 +3,9 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from statistics import fmean
+from statistics import fmean, median
 
-from judgekit.errors import warn
+from judgekit.errors import doubt
 from judgekit.files.tables.table import plain_name
 from judgekit.ratings.row import Rating
 
@@ -14,6 +14,7 @@ _SUMMARY = re.compile(
 )
 _ROUNDING = 0.051
 _FEWEST_FRACTIONS = 5
+_FEWEST_DISPUTES = 15
 
 
 def without_averages(labels: Sequence[Rating]) -> list[Rating]:
@@ -33,17 +34,20 @@ def without_averages(labels: Sequence[Rating]) -> list[Rating]:
         if _is_summary(rater) and any(not _is_summary(o.rater) for _, rest in pairs for o in rest)
     ]
     for rater in named:
-        warn(
+        doubt(
             f"Left out the rater {rater!r}: a summary of the others would overstate how well "
-            "people agree. If it is a person, rename it."
+            "people agree.",
+            "If it is a person, rename it.",
         )
     if named:
         return without_averages([row for row in labels if row.rater not in named])
-    for rater in (rater for rater, pairs in beside.items() if _is_mean(pairs)):
-        warn(
-            f"Every label by {rater!r} is the mean of the other raters', which overstates how "
-            "well people agree. If it is no person, remove it or name it 'average'."
-        )
+    for rater, pairs in beside.items():
+        if kind := "mean" if _is_mean(pairs) else "median" if _is_median(pairs) else None:
+            doubt(
+                f"Every label by {rater!r} is the {kind} of the other raters', which overstates "
+                "how well people agree.",
+                "If it is no person, remove it or name it 'average'.",
+            )
     return list(labels)
 
 
@@ -59,3 +63,14 @@ def _is_mean(pairs: Sequence[tuple[Rating, list[Rating]]]) -> bool:
             return False
         telling += not row.score.is_integer() and max(scores) - min(scores) >= 1
     return telling >= _FEWEST_FRACTIONS
+
+
+def _is_median(pairs: Sequence[tuple[Rating, list[Rating]]]) -> bool:
+    """A person who agrees with everyone is their median too, so only disputes tell."""
+    disputes = 0
+    for row, others in pairs:
+        scores = [other.score for other in others if other.score is not None]
+        if not scores or row.score != median(scores):
+            return False
+        disputes += max(scores) > min(scores)
+    return disputes >= _FEWEST_DISPUTES

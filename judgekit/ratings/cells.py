@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from judgekit.errors import warn
+from judgekit.errors import doubt
 from judgekit.files import validate
 from judgekit.files.tables.footers import without_footer
 from judgekit.files.tables.numbers import AmbiguousNumberError, Notation
@@ -17,6 +17,7 @@ from judgekit.rubric import Categories
 
 _NAMED = ("scenario", "system", "agent", "variant")
 VERBATIM = ("reasoning", "error", "fingerprint", "content_hash")
+NO_NUMBER = "is not a number"
 _NO_ERROR = ("false", "no", "0")
 
 
@@ -41,10 +42,11 @@ class FieldReader:
     def _warn_of_errors(self) -> None:
         if self._errors:
             line, text = next(iter(self._errors.items()))
-            warn(
+            doubt(
                 f"{self._table.place}: {len(self._errors)} rows hold both an answer and an error, "
-                f"such as {text!r:.60} on line {line}, and their answers count. Add a 'status' "
-                "column that says failed where the call failed, and ok where it did not."
+                f"such as {text!r:.60} on line {line}, and their answers count.",
+                "Add a 'status' column that says failed where the call failed, and ok where it "
+                "did not.",
             )
 
     def _repeat(self, row: Row) -> int:
@@ -166,7 +168,7 @@ def score_problem(text: str, score: float | None, metric: str, names: MetricName
     if isinstance(scale, Categories):
         return f"{text!r:.60} is not one of the labels {scale}"
     if score is None:
-        return "the table gives no score" if is_missing(text) else f"{text!r:.60} is not a number"
+        return "the table gives no score" if is_missing(text) else f"{text!r:.60} {NO_NUMBER}"
     return f"{text} is off the scale {scale}" if scale and score not in scale else None
 
 

@@ -1,5 +1,6 @@
 """Which column of a ratings table holds which field."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Literal
 
@@ -17,6 +18,13 @@ _LENGTHS = (
     "length wordcount words nwords numwords charcount charactercount chars nchars numchars "
     "responselength textlength"
 )
+_UNITS = frozenset(("length", "len", "words", "chars", "characters", "tokens"))
+_COUNTED = frozenset(("word", "char", "character", "token"))
+# Not `prompt`, `completion` or `total`: such tokens are as likely the judge's own.
+_OF_LENGTH = names_of(f"{_ITEMS} n num number no of in count chat text trajectory", "") | names_of(
+    "response reply answer output message summary", ""
+)
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*")
 
 
 _NAMES: Names = {
@@ -68,6 +76,17 @@ def is_header(cells: Sequence[str]) -> bool:
     return any(any(plain_name(cell) in names for names in ids) or is_id(cell) for cell in cells)
 
 
+def words_of(header: str) -> list[str]:
+    return [word.casefold() for word in _WORD.findall(header)]
+
+
+def names_a_length(header: str) -> bool:
+    """`Reply length (words)` and `n_tokens` do. `Word choice` and `Length penalty` do not."""
+    words = set(words_of(header))
+    measures = words & _UNITS or (words & _COUNTED and "count" in words)
+    return bool(measures) and words <= _UNITS | _COUNTED | _OF_LENGTH
+
+
 def find_fields(
     table: Table, role: Role, metrics: Collection[str], mapping: ColumnMap
 ) -> dict[str, int]:
@@ -84,6 +103,9 @@ def find_fields(
     absent |= {"rater", "score"} if mapping.raters_are_columns else set()
     sought = {name: groups for name, groups in _NAMES.items() if name not in {*fields, *absent}}
     fields = _match(table, names, sought, mapping) | fields
+    lengths = [column for column in names if names_a_length(table.header[column])]
+    if lengths and "length" in sought:
+        fields.setdefault("length", lengths[0])  # Any unit will do.
     if "trajectory" not in fields:
         others = [c for c, name in names.items() if is_id(table.header[c]) and name not in _KNOWN]
         if others:

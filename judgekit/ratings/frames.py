@@ -60,7 +60,8 @@ def tables_in(path: PathLike, *, is_header: IsHeader) -> list[Table]:
 
 
 def _is_whole(given: object) -> bool:
-    return isinstance(given, str | os.PathLike | DataFrame | Mapping)
+    is_series = hasattr(given, "to_frame")
+    return is_series or isinstance(given, str | os.PathLike | DataFrame | Mapping)
 
 
 def _is_record(item: object) -> bool:
@@ -68,7 +69,8 @@ def _is_record(item: object) -> bool:
 
 
 def _holds_columns(item: object) -> bool:
-    return isinstance(item, Mapping) and all(isinstance(v, list | Mapping) for v in item.values())
+    kinds = (list, Mapping, DataFrame)
+    return isinstance(item, Mapping) and all(isinstance(v, kinds) for v in item.values())
 
 
 def _in_memory(given: Any, name: str) -> InMemory:
@@ -76,8 +78,8 @@ def _in_memory(given: Any, name: str) -> InMemory:
     records = _frame_records(given, place) if isinstance(given, DataFrame) else given
     if not isinstance(records, list | tuple) or not all(map(_is_record, records)):
         raise InputError(
-            f"this {type(given).__name__} is no table. Give a path, a data frame, or a list "
-            "with one dict for each row.",
+            f"this {type(given).__name__} is no table. Give a path, a data frame, a list "
+            "with one dict for each row, or a list of such tables.",
             file=place,
         )
     table = tabulate_records(enumerate(map(_plain, records), start=1), place=place)

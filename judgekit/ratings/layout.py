@@ -4,11 +4,11 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-from judgekit.errors import listing, warn
+from judgekit.errors import doubt, listing, warn
 from judgekit.files.tables.names import is_id
 from judgekit.files.tables.numbers import is_number
 from judgekit.files.tables.table import Table, is_missing, plain_name
-from judgekit.ratings.columns import FIELDS, Role, find_fields, only_column
+from judgekit.ratings.columns import FIELDS, Role, find_fields, names_a_length, only_column
 from judgekit.ratings.mapping import ColumnMap
 from judgekit.ratings.spellings import spelled, without_anchor
 from judgekit.rubric import Categories, Scale
@@ -18,10 +18,10 @@ Scales = Mapping[str, Scale] | Scale | None
 _INDEX = re.compile(r"(unnamed\d+|index|idx|row|rownumber|no|#|x|level0|formatversion)?")
 _PROSE = re.compile(r".*(comments?|notes?|remarks?|reasons?|reasoning|rationale|explanation)")
 _BOOKKEEPING = re.compile(
-    r"time|date|timestamp|seed|temperature|cost|batch|words|turns|(n|num)(turns|words|messages)"
-    r"|(n|num)?chars|char(acter)?count"
-    r"|(duration|latency|elapsed)(s|ms|sec|inseconds)?|.*(tokens|seconds|wordcount)"
+    r"(run|start|end|created|rated|submission)?(time|date|timestamp)|seed|temperature|cost|batch"
+    r"|(duration|latency|elapsed)(s|ms|sec|inseconds)?|.*seconds"
 )
+_SIZE = re.compile(r"turns|(n|num)(turns|messages)|.*(tokens|wordcount)")
 _ANY_SCORE = re.compile(
     r"(judges?|llm|model|ai|auto|(gpt|claude|gemini)[\do]*|humans?|expert|rater|annotator|your)?"
     r"(score|rating|grade)"
@@ -82,6 +82,17 @@ def names_no_metric(name: str) -> bool:
     return bool(_ANY_SCORE.fullmatch(plain_name(name)))
 
 
+def is_bookkeeping(header: str) -> bool:
+    """Whether a column holds ids, row numbers, dates or the like."""
+    plain = plain_name(header)
+    return is_id(header) or plain == "id" or any(p.fullmatch(plain) for p in (_INDEX, _BOOKKEEPING))
+
+
+def _is_no_metric(header: str) -> bool:
+    size = _SIZE.fullmatch(plain_name(header)) or names_a_length(header)
+    return bool(size) or is_bookkeeping(header)
+
+
 def find_layout(table: Table, role: Role, names: MetricNames, mapping: ColumnMap) -> Layout:
     fields = find_fields(table, role, names.expected, mapping)
     found = f"The columns are: {listing(map(table.label, range(len(table.header))), 12)}."
@@ -95,9 +106,10 @@ def find_layout(table: Table, role: Role, names: MetricNames, mapping: ColumnMap
         if _means_something_else(table, name, fields):
             column = fields.pop(name)
             if name == "source":
-                warn(
+                doubt(
                     f"{table.place}: column {table.label(column)} is not read, as it does not say "
-                    "human, model or constructed. If a model made these ratings, write model there."
+                    "human, model or constructed.",
+                    "If a model made these ratings, write model there.",
                 )
     if mapping.raters_are_columns:
         return _rater_layout(table, fields, names)
@@ -194,9 +206,7 @@ def _metric_of(table: Table, column: int, names: MetricNames) -> str | None:
 
 
 def _holds_scores(table: Table, column: int) -> bool:
-    header = table.header[column]
-    plain = plain_name(header)
-    if is_id(header) or plain == "id" or _INDEX.fullmatch(plain) or _BOOKKEEPING.fullmatch(plain):
+    if _is_no_metric(table.header[column]):
         return False
     values = _values(table, column)
     numbers = sum(is_number(without_anchor(value)) or value.startswith("=") for value in values)
@@ -210,7 +220,7 @@ def _may_be_metric(table: Table, column: int) -> bool:
     if _INDEX.fullmatch(plain):
         after_a_name = any(table.header[:column])  # An index comes first.
         return not plain and after_a_name and any(map(is_number, values))
-    if is_id(header) or plain == "id" or _PROSE.fullmatch(plain) or _BOOKKEEPING.fullmatch(plain):
+    if _is_no_metric(header) or _PROSE.fullmatch(plain):
         return False
     return any(map(is_number, values)) or all(len(value) <= _LONGEST_LABEL for value in values)
 

@@ -22,9 +22,10 @@ class ColumnMap:
         return self.given.get("rater") == COLUMNS
 
     def advice(self, name: str, column: str = "COLUMN", *, otherwise: str | None = None) -> str:
-        """How to say that a column holds a field."""
+        """How to say that a column holds a field, beside what was said already."""
         if self.flag:
-            return f'give {self.flag} "{name}={column}"'
+            pairs = ",".join(map("=".join, {**self.given, name: column}.items()))
+            return f'give {self.flag} "{pairs}"'
         return otherwise or f"name it {name!r}"
 
     def names_any(self, cells: Sequence[str]) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from judgekit.errors import InputError, JudgekitWarning, warn
+from judgekit.errors import InputError, JudgekitWarning, doubt, warn
 from judgekit.files import PathLike
 from judgekit.files.newer import refuse_newer
 from judgekit.files.tables.table import Row, Table, warn_of_lookalikes
@@ -193,10 +193,11 @@ def _as_repeats(found: Sequence[_Found]) -> list[_Found]:
         numbered.append(replace(each, rating=each.rating.model_copy(update={"repeat": seen[key]})))
         seen[key] += 1
     if again := [each for each in numbered if each.rating.repeat]:
-        warn(
+        doubt(
             f"{again[0].place}: {len(again)} ratings, the first on line {again[0].line}, rate the "
-            "same trajectory and metric again and were read as the judge's repeats. Add a 'repeat' "
-            "column if they are; otherwise add a 'system' or 'rater' column, or remove the copies."
+            "same trajectory and metric again and were read as the judge's repeats.",
+            "Add a 'repeat' column if they are; otherwise add a 'system' or 'rater' column, or "
+            "remove the copies.",
         )
     return numbered
 

@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
-from judgekit.errors import InputError, warn
+from judgekit.errors import InputError, doubt
+from judgekit.ratings.cells import NO_NUMBER
 from judgekit.ratings.row import Rating
 from judgekit.rubric import Scale
 
@@ -61,7 +62,39 @@ def refuse_other_scale(
         if 2 * off > len(values):
             raise InputError(f"{problem} {fix}; or people's with --scale.")
         if off > max(_MANY_OFF * len(values), 2):
-            warn(f"{problem} They count as failures. {fix}, if it has its own.")
+            doubt(f"{problem} They count as failures.", f"{fix}, if it has its own.")
+
+
+def doubt_stated_scale(rows: Sequence[Rating], scales: Mapping[str, Scale], ends: Ends) -> None:
+    """A scale that is too wide fails no score, and hides a lenient judge."""
+    scores = defaultdict(list)
+    for row in rows:
+        if row.score is not None and row.metric in scales:
+            scores[row.rater].append((row.score, scales[row.metric]))
+    for judge, own in scores.items():
+        low, high = min(score for score, _ in own), max(score for score, _ in own)
+        fits = all(score in scale and not all(e in scale for e in ends) for score, scale in own)
+        if fits and 0 < 2 * (high - low) < abs(ends[1] - ends[0]):
+            doubt(
+                f"The scores by {judge} were converted from a scale of {ends[0]} to {ends[1]}, "
+                f"but run from {low:g} to {high:g} and already fit people's scale.",
+                "If the judge used people's scale, leave out --judge-scale.",
+            )
+
+
+def refuse_text(rows: Sequence[Rating], scales: Mapping[str, Scale]) -> None:
+    """A few cells that are no number are the judge's failures. All of them are another notation."""
+    given = defaultdict(list)
+    for row in rows:
+        if row.metric in scales:
+            given[row.rater, row.metric].append(row)
+    for (judge, metric), own in given.items():
+        texts = [row.error for row in own if row.error and row.error.endswith(NO_NUMBER)]
+        if texts and all(row.status != "ok" for row in own):
+            raise InputError(
+                f"None of the {len(own)} scores by {judge} on {metric} can be read: {texts[0]}. "
+                "Write each as a plain number, such as 4."
+            )
 
 
 def on_scales(

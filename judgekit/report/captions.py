@@ -1,6 +1,8 @@
 """The sentences of a caption, each read from the figures that the table holds."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 
 from judgekit.calibration.certificate import Certificate, Result
 from judgekit.calibration.prose.findings import CLAIMS
@@ -18,6 +20,7 @@ _OVER: dict[Claim, str] = {
     "these_scenarios": "over {}, which hold for these scenarios only",
 }
 _MOST_NAMED = 3
+_SUSPICION = re.compile(r"Warning: (.+?)\.(?: |$)")
 
 
 class Intervals:
@@ -109,3 +112,36 @@ def policy_terms(certificate: Certificate, results: Sequence[Result]) -> Iterato
     waived = (n for n, own in checks if own.outcome == "not_applicable" and n in policy.require)
     if names := joined(dict.fromkeys(waived)):
         yield f"Categories have no test of {names}."
+    yield from _open_vetoes(policy.veto, results)
+    if assumed := [own for own in results if assumes_alpha(own)]:
+        yield (
+            f"No item has two labels{where(assumed, results)}, so the labels' alpha is assumed "
+            f"to be {policy.thresholds.assumed_alpha:g}."
+        )
+    yield from (f"Caution: {doubt}" for doubt in certificate.doubts)
+
+
+def assumes_alpha(result: Result) -> bool:
+    return bool(result.counts["items"]) and not result.checks["alignment"].counts.get("rated_twice")
+
+
+def where(some: Sequence[Result], results: Sequence[Result]) -> str:
+    """The rows that a sentence is about, as " on tone". Nothing, if it is about all."""
+    if len(some) == len(results):
+        return ""
+    if len({own.judge for own in results}) == 1:
+        return f" on {joined(readable(own.metric).lower() for own in some)}"
+    return f" for {joined(f'{own.judge} on {readable(own.metric).lower()}' for own in some)}"
+
+
+def _open_vetoes(vetoes: Sequence[str], results: Sequence[Result]) -> Iterator[str]:
+    """They do not stand against trust, so a verdict says nothing of them."""
+    for outcome, lead in (("not_run", "did not run"), ("inconclusive", "were inconclusive")):
+        found = {n: [own for own in results if own.checks[n].outcome == outcome] for n in vetoes}
+        if names := [name + where(some, results) for name, some in found.items() if some]:
+            yield f"Vetoes that {lead}: {'; '.join(names)}."
+    warned: dict[str, list[Result]] = {}
+    for own, name in product(results, vetoes):
+        if suspicion := _SUSPICION.match(own.checks[name].summary):
+            warned.setdefault(suspicion[1], []).append(own)
+    yield from (f"Caution: {text}{where(some, results)}." for text, some in warned.items())

@@ -93,7 +93,8 @@ def test_agents_average_and_variants_are_left_out(audit, world):
 def test_whatever_matches_nothing_is_counted(audit, world):
     scores = world.rows("j", world.rate())[:90] + world.rows("j", world.rate(), "humour")[:7]
     labels = world.labels() + world.rows("p0", world.rate(), "tact")[:4]
-    notes = " ".join(audit(*(without("scenario", side) for side in (scores, labels))).notes)
+    with pytest.warns(JudgekitWarning, match="no verdict on humour"):
+        notes = " ".join(audit(*(without("scenario", side) for side in (scores, labels))).notes)
     assert "30 of 304 labels match no scored trajectory" in notes
     assert "humour (7 scores)" in notes
     assert "tact (4 labels)" in notes
@@ -184,7 +185,7 @@ def test_another_judges_rows_are_not_human_labels(audit, world):
 
 
 def test_a_judge_that_always_fails_lacks_evidence(audit, world):
-    certificate = audit(world.rows("j", ["oops"] * 100), world.labels())
+    certificate = audit(world.rows("j", [""] * 100), world.labels())
     assert certificate.verdict == "insufficient_evidence"
     assert certificate.results[0].statistics["pearson"].value is None
 

@@ -20,6 +20,9 @@ from judgekit.testing.cues import label_asked_for
 from judgekit.trajectory.view import View
 from tests.support.scripted import trajectory
 
+# Both raters know the truth.
+pytestmark = pytest.mark.filterwarnings("ignore:.*give identical labels")
+
 TEXTS = {"work": "I mend the boat.", "rest": "I take a nap.", "play": "I throw the ball."}
 LABELS = list(TEXTS)
 METRIC = Metric(name="activity", question="What is it?", labels=LABELS)

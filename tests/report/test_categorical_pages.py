@@ -18,6 +18,9 @@ from tests.support.scripted import FunctionJudge, trajectory
 
 # ruff: noqa: F811
 
+# Both raters know the truth.
+pytestmark = pytest.mark.filterwarnings("ignore:.*give identical labels")
+
 LABELS = ["work", "rest", "play", "travel"]
 TRUTH = {"busy": [0] * 30 + [1] * 5 + [2] * 5, "idle": [0] * 10 + [1] * 20 + [2] * 10}
 MARKUP = '</script><img src=x onerror="alert(1)"><i>50%_'
@@ -186,7 +189,7 @@ def test_a_mixed_rubric_keeps_each_kind_of_figure_apart(tmp_path, page):
     assert "Judge's r" in scaled
     assert "activity" not in scaled.lower()
     assert r"Judge's $\kappa$" in nominal
-    assert "quality" not in nominal.lower()
+    assert "quality" not in nominal.lower().partition("toprule")[2]
     methods = page.inner_text(".methods")
     assert "requires Pearson's correlation" in methods
     assert "On a categorical metric, Cohen's kappa and Krippendorff's nominal alpha" in methods

@@ -7,7 +7,7 @@ import pytest
 from judgekit.calibration.calibrate import calibrate
 from judgekit.calibration.certificate import load_certificate
 from judgekit.calibration.policy import Policy
-from judgekit.errors import InputError
+from judgekit.errors import InputError, JudgekitWarning
 from judgekit.judges.protocol import Judgment
 from judgekit.report.margins import margin_rows
 from judgekit.report.methods import calibration_methods
@@ -55,9 +55,10 @@ def calibrated(folder, policy="recorded", **options):
     run, judge = scored(folder, **options)
     out = folder / "calibration"
     size = 0 if policy == "recorded" else 40
-    calibrate(
-        run, human=folder / "labels.csv", out=out, policy=policy, judge=judge, probe_size=size
-    )
+    with pytest.warns(JudgekitWarning, match="identical labels"):  # Both raters know the truth.
+        calibrate(
+            run, human=folder / "labels.csv", out=out, policy=policy, judge=judge, probe_size=size
+        )
     return out
 
 

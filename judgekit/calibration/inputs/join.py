@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from judgekit.calibration.calls import Item, item_of
-from judgekit.errors import InputError, listing
+from judgekit.errors import InputError, doubt, listing
 from judgekit.ratings.row import Rating
 
 
@@ -49,6 +49,7 @@ def join(scores: list[Rating], labels: list[Rating], categorical: Collection[str
             f"{len(unmatched)} of {len(labels)} labels match no scored trajectory and are left "
             f"out: {_names(unmatched)}."
         )
+        _doubt_the_case(scored - set(map(item_of, matched)), unmatched)
     if unscored := sum(row.status != "ok" for row in matched):
         notes.append(f"{unscored} of {len(labels)} labels hold no score and are left out.")
     if edited:
@@ -122,6 +123,18 @@ def _unmatched_metrics(scores: list[Rating], labels: list[Rating]) -> Iterator[s
     ):
         if alone := [f"{name} ({count} {what})" for name, count in own.items() if not other[name]]:
             yield f"Not calibrated, for lack of {lack}: {', '.join(alone)}."
+
+
+def _doubt_the_case(unlabelled: set[Item], unmatched: list[Rating]) -> None:
+    """Ids are text, and some do differ by case alone, so these are not joined."""
+    folded = {name.casefold(): name for _, name in sorted(unlabelled, key=repr)}
+    ids = dict.fromkeys(row.trajectory for row in unmatched)
+    if alike := [name for name in ids if folded.get(name.casefold(), name) != name]:
+        doubt(
+            f"The labels of {len(alike)} trajectories are left out, as their ids differ from the "
+            f"scores' only by case, such as {alike[0]!r} and {folded[alike[0].casefold()]!r}.",
+            "If they are the same trajectories, spell them alike.",
+        )
 
 
 def _unnamed_scenarios(labels: list[Rating]) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from judgekit.errors import InputError, listing, warn
+from judgekit.errors import InputError, doubt, listing, warn
 from judgekit.ratings.preference import Preference
 from judgekit.ratings.row import Rating
 from judgekit.rubric import Rubric, Scale, load_rubric
@@ -65,8 +65,8 @@ def _assumed_scales(metrics: list[str]) -> dict[str, Scale]:
     built_in = {metric.name: metric.scale for metric in load_rubric().metrics}
     if set(metrics) <= set(built_in):
         return {metric: built_in[metric] for metric in metrics}
-    warn(
-        f"The scale is taken to be {_ASSUMED_SCALE}, so a judge's score outside it is a failure. "
-        "Give --scale MIN:MAX or --rubric to state it."
+    doubt(
+        f"The scale is taken to be {_ASSUMED_SCALE}, so a judge's score outside it is a failure.",
+        "Give --scale MIN:MAX or --rubric to state it.",
     )
     return dict.fromkeys(metrics, _ASSUMED_SCALE)

@@ -3,24 +3,35 @@
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from judgekit.errors import JudgekitWarning
+from judgekit.errors import DoubtWarning, JudgekitWarning, warn
 from judgekit.files import PathLike
 
 
+@dataclass(frozen=True)
+class Warned:
+    notes: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+    """The findings of those that may change a verdict."""
+
+
 @contextmanager
-def noting_warnings() -> Iterator[list[str]]:
+def noting_warnings() -> Iterator[Warned]:
     """Warnings go on to the user, and are kept too: a certificate outlives the terminal."""
-    notes: list[str] = []
+    warned = Warned()
     try:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", JudgekitWarning)
-            yield notes
+            yield warned
     finally:
-        notes += [str(each.message) for each in caught if each.category is JudgekitWarning]
-        for each in caught:
-            warnings.warn(each.message, stacklevel=3)
+        for message in (each.message for each in caught):
+            if isinstance(message, JudgekitWarning):
+                warned.notes.append(str(message))
+            if isinstance(message, DoubtWarning):
+                warned.doubts.append(message.finding)
+            warn(message)
 
 
 def without_folders(note: str, paths: Iterable[PathLike]) -> str:

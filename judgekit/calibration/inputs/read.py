@@ -9,13 +9,19 @@ from judgekit.calibration.inputs.labels import Labels
 from judgekit.calibration.inputs.metrics import metrics_in, scales_of, shared_metrics
 from judgekit.calibration.inputs.notes import noting_warnings, without_folders
 from judgekit.calibration.inputs.options import AS_NAMED, TableOptions
-from judgekit.errors import InputError, listing, suggest, warn
+from judgekit.calibration.inputs.unused import (
+    doubt_lone_metrics,
+    doubt_unused_lengths,
+    doubt_unused_scenarios,
+)
+from judgekit.errors import InputError, doubt, listing, suggest
 from judgekit.files import PathLike
 from judgekit.ratings.ids import refuse_wrong_ids
 from judgekit.ratings.layout import MetricNames, names_no_metric
 from judgekit.ratings.read import RatingsFiles
 from judgekit.ratings.row import Rating
-from judgekit.ratings.scales import on_scales, refuse_other_scale
+from judgekit.ratings.scales import doubt_stated_scale, on_scales, refuse_other_scale, refuse_text
+from judgekit.ratings.sheet import Sheet
 from judgekit.rubric import Categories, Rubric, Scale
 from judgekit.runs.folder import Run, is_run, open_run
 
@@ -39,6 +45,7 @@ class Inputs:
     """The metrics that some rubric gives labels."""
     notes: tuple[str, ...] = ()
     """How the tables were read, and the warnings that this gave."""
+    doubts: tuple[str, ...] = ()
 
 
 def read_inputs(
@@ -63,8 +70,11 @@ def read_inputs(
             human.ratings, RatingsFiles(human.tables, role="human", columns=options.human_columns)
         )
         inputs = _read(judged, labelled, runs, rubric, scale, options)
-    notes = (without_folders(note, [*paths, *human.tables]) for note in (*inputs.notes, *warned))
-    return replace(inputs, fitted_on=fitted_marks(scores), notes=tuple(dict.fromkeys(notes)))
+    notes, doubts = (
+        tuple(dict.fromkeys(without_folders(text, [*paths, *human.tables]) for text in texts))
+        for texts in ([*inputs.notes, *warned.notes], warned.doubts)
+    )
+    return replace(inputs, fitted_on=fitted_marks(scores), notes=notes, doubts=doubts)
 
 
 @dataclass(frozen=True)
@@ -100,12 +110,19 @@ def _read(
     labels = human.files.read(scales=scales, metrics=columns, only=only)
     categories = {name: own for name, own in scales.items() if isinstance(own, Categories)}
     recorded = judge.files.read(scales=categories, metrics=columns, only=only)
+    refuse_text(recorded, scales)
     refuse_other_scale(recorded, scales, options.judge_scale)
     targets = scales
-    if options.judge_scale:  # A recalibration also reads the metrics that nobody labelled.
+    if options.judge_scale:
+        doubt_stated_scale(recorded, scales, options.judge_scale)
+        # A recalibration also reads the metrics that nobody labelled.
         known = {name: defined[name].scale if name in defined else scale for name in scored}
         targets = {name: own for name, own in known.items() if own} | scales
     _doubt_the_sides(recorded, labels + human.ready, human.files, columns)
+    if tables := human.files.sheets(columns):
+        doubt_lone_metrics(scored, labelled, options.human_columns)
+    tables = judge.files.sheets(columns) + tables
+    _doubt_the_unused(tables, judge.ready + recorded + human.ready + labels, scales)
 
     labels = _kept(human.ready, chosen) + labels
     # A table may name a metric and leave all its labels blank.
@@ -139,10 +156,18 @@ def _doubt_the_sides(
     if len(judges) > 1 and len(people) == 1 and not any(row.fingerprint for row in scores):
         sheets = files.sheets(columns)
         if sheets and not any("rater" in sheet.layout.fields for sheet in sheets):
-            warn(
-                f"The judges are {listing(judges)}, and the one person is {people[0]}. If it is "
-                "the other way round, swap the files: people's go after --human."
+            doubt(
+                f"The judges are {listing(judges)}, and the one person is {people[0]}.",
+                "If it is the other way round, swap the files: people's go after --human.",
             )
+
+
+def _doubt_the_unused(sheets: list[Sheet], rows: list[Rating], scales: dict[str, Scale]) -> None:
+    tops = [own.max for own in scales.values() if not isinstance(own, Categories)]
+    if tops and not any(row.length for row in rows):
+        doubt_unused_lengths(sheets, scales, max(tops))
+    if not any(row.scenario for row in rows):
+        doubt_unused_scenarios(sheets)
 
 
 def _kept(rows: list[Rating], chosen: list[str]) -> list[Rating]:

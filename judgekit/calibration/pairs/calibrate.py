@@ -3,9 +3,12 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from judgekit.calibration.certificate import Agreement, Certificate
 from judgekit.calibration.inputs.labels import Labels
+from judgekit.calibration.inputs.notes import noting_warnings
+from judgekit.calibration.inputs.raters import judges_among_raters
 from judgekit.calibration.pairs.assess import Choices, assess_choices
 from judgekit.calibration.pairs.contest import first_answers
 from judgekit.calibration.pairs.inputs import PairInputs, is_of_pairs, read_pair_inputs
@@ -38,6 +41,11 @@ def calibrate_pairs(scores: Iterable[PathLike], *, human: Labels, policy: Policy
     """Measure each judge's choices against people's, on each metric."""
     inputs = read_pair_inputs(list(scores), human)
     everything = list(_choices(inputs))
+    with noting_warnings() as warned:
+        copies = judges_among_raters([choices.comparison for choices in everything])
+    if copies:
+        labels = [row for row in inputs.labels if (row.rater, row.metric) not in copies]
+        everything = list(_choices(replace(inputs, labels=labels)))
     applying = [c for c in everything if any(row.status != "not_applicable" for row in c.judged)]
     if not applying:
         raise InputError(
@@ -61,7 +69,12 @@ def calibrate_pairs(scores: Iterable[PathLike], *, human: Labels, policy: Policy
         ),
         agreement=tuple(_agreements(applying, policy.claim)),
         provenance=provenance(comparisons, inputs.runs, policy),
-        notes=(*inputs.notes, *(note for choices in everything for note in _notes(choices))),
+        notes=(
+            *inputs.notes,
+            *(note for choices in everything for note in _notes(choices)),
+            *warned.notes,
+        ),
+        doubts=tuple(warned.doubts),
     )
 
 

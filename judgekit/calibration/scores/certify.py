@@ -1,6 +1,7 @@
 """Judges' scores and people's labels in, a certificate out."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from judgekit.calibration.calls import agreement, grouped, item_of, pooled, raters
@@ -10,6 +11,8 @@ from judgekit.calibration.comparison import Comparison
 from judgekit.calibration.folder import save_calibration
 from judgekit.calibration.inputs.fitted import without_fitted
 from judgekit.calibration.inputs.join import Joined, join
+from judgekit.calibration.inputs.notes import noting_warnings
+from judgekit.calibration.inputs.raters import doubt_raters, judges_among_raters
 from judgekit.calibration.inputs.read import Inputs
 from judgekit.calibration.policy import Policy
 from judgekit.calibration.probing.options import Probing
@@ -27,10 +30,8 @@ from judgekit.stats.jackknife import Claim
 
 def certify(inputs: Inputs, policy: Policy, probing: Probing, out: Path) -> Certificate:
     known, scored = fingerprints(inputs.scores, inputs.runs), scored_in(inputs.runs)
-    joined = without_fitted(
-        join(inputs.scores, inputs.labels, inputs.categorical), inputs.fitted_on
-    )
-    everything = list(_comparisons(joined, inputs))
+    with noting_warnings() as warned:
+        joined, everything = _compared(inputs)
     comparisons = [comparison for comparison in everything if _applies(comparison)]
     if not comparisons:
         raise InputError(
@@ -60,11 +61,24 @@ def certify(inputs: Inputs, policy: Policy, probing: Probing, out: Path) -> Cert
         results=tuple(map(result, comparisons, probed)),
         agreement=tuple(_agreements(comparisons, policy.claim)),
         provenance=provenance(comparisons, inputs.runs, policy),
-        notes=(*joined.notes, *_notes(everything), *inputs.notes),
+        notes=(*joined.notes, *_notes(everything), *inputs.notes, *warned.notes),
+        doubts=(*inputs.doubts, *warned.doubts),
     )
     runs = [run.path for run in inputs.runs]
     save_calibration(out, certificate, runs=runs, scores=joined.scores, labels=joined.labels)
     return certificate
+
+
+def _compared(inputs: Inputs) -> tuple[Joined, list[Comparison]]:
+    joined = join(inputs.scores, inputs.labels, inputs.categorical)
+    joined = without_fitted(joined, inputs.fitted_on)
+    comparisons = list(_comparisons(joined, inputs))
+    if copies := judges_among_raters(comparisons):
+        labels = [row for row in joined.labels if (row.rater, row.metric) not in copies]
+        joined = replace(joined, labels=labels)
+        comparisons = list(_comparisons(joined, inputs))
+    doubt_raters(comparisons)
+    return joined, comparisons
 
 
 def _comparisons(joined: Joined, inputs: Inputs) -> Iterator[Comparison]:

@@ -9,7 +9,7 @@ from judgekit.errors import InputError
 Columns: TypeAlias = Mapping[str, str] | str
 
 # Only a comma before the next `field=` separates, so that a column's name may hold one.
-_SEPARATOR = re.compile(r",(?=\s*\w+\s*=)")
+_SEPARATOR = re.compile(r",(?=\s*\w[\w\s]*=)")
 
 
 def parse_columns(

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import judgekit
-from judgekit.errors import InputError
+from judgekit.errors import InputError, JudgekitWarning
 from judgekit.runs.compare import compare
 from judgekit.testing import ScriptedJudge
 from judgekit.trajectory.models import Trajectory
@@ -272,3 +272,11 @@ def test_a_judge_that_passes_over_many_pairs_is_not_trusted(audit, how, kept, ve
     result = audit(rows[: 2 * kept] + (rest if how != "absent" else []), labelled(truth))
     assert result.checks["alignment"].outcome == "pass"
     assert (result.verdict, result.checks["failures"].counts["skipped"]) == (verdict, 150 - kept)
+
+
+def test_the_judge_is_no_person_beside_others(audit):
+    truth = truths(60)
+    scores, people = judged(60, lambda n, _: truth[n]), labelled(truth)
+    copy = [{"pair": f"p{n}", "rater": "gpt", "winner": winner} for n, winner in enumerate(truth)]
+    with pytest.warns(JudgekitWarning, match="'gpt' is left out"):
+        assert audit(scores, people + copy).statistics == audit(scores, people).statistics
