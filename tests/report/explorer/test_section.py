@@ -235,6 +235,7 @@ def test_many_trajectories_keep_the_document_small(show, scored, monkeypatch):
     assert page.locator("*").count() < 250
 
 
+@pytest.mark.filterwarnings("ignore:.*of the scenario .party., is not")
 def test_a_long_timeline_turns_to_the_page_of_an_event(show, scored):
     events = [say("Ana", f"line {number}") for number in range(1, 1201)]
     page = show(scored([episode(events=events)]), fragment=anchor("town", "one") + "&event=1001")
@@ -242,6 +243,7 @@ def test_a_long_timeline_turns_to_the_page_of_an_event(show, scored):
     expect(page.locator(".x-timeline li")).to_have_count(200)
 
 
+@pytest.mark.filterwarnings("ignore:.*of the scenario .party., is not")
 def test_a_crowd_in_long_named_places_fits_a_phone(show, scored, page):
     events = [
         act(f"Agent {'x' * who}", f"{'Wide' * 30}{(who + hour) % 14}", f"{hour:02}:00")
