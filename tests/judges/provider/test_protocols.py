@@ -203,7 +203,8 @@ def test_ollama_is_told_the_context(monkeypatch):
 
 def test_litellm_says_nothing_to_the_user(tmp_path):
     """In a process of its own, as pydantic warns only once."""
-    (tmp_path / "runs.jsonl").write_text(json.dumps({"id": "t", "events": WALK[:2]}))
+    walk = {"id": "t", "scenario": {"id": "walk", "description": "A walk."}, "events": WALK[:2]}
+    (tmp_path / "runs.jsonl").write_text(json.dumps(walk))
     with AnthropicServer() as claude, GeminiServer() as gemini, LLMServer() as own:
         members = [
             {"model": "anthropic/claude-haiku-4-5", "api_base": claude.url, "logprobs": False},

@@ -259,6 +259,7 @@ def test_a_crowd_in_long_named_places_fits_a_phone(show, scored, page):
     expect(page.locator(".x-lane").nth(1).locator(".x-visit")).to_have_count(6)
 
 
+@pytest.mark.filterwarnings("ignore:No recording reaches the appointment")
 def test_the_stanford_run_has_a_lane_per_agent_and_all_its_events(show, public_data, tmp_path):
     scenario = tmp_path / "party.json"
     scenario.write_text(json.dumps({"id": "party"} | party("Maria Lopez", "Hobbs Cafe")))
