@@ -49,7 +49,7 @@ def episodes(system):
 
 def rated(row, rater):
     """People who never differ would leave nothing to plan."""
-    return 3 if row.trajectory[-1] in {"ann": "9", "bo": "012"}[rater] else row.score
+    return 3 if rater == "bo" and row.trajectory[-1] in "012" else row.score
 
 
 class Study:

@@ -146,6 +146,11 @@ def test_the_certificate_holds_for_the_judge_as_it_is_built_today(provider):
     assert standing.trusted, standing.note
 
 
+def test_a_certificate_keeps_its_doubts(provider):
+    assert any("'average'" in doubt for doubt in load_certificate("calibration").doubts)
+    assert "doubts" in records("pair-calibration/certificate.json")[0]
+
+
 def test_a_calibration_finds_its_rows_and_the_run_that_moved_with_it(provider):
     folder = open_calibration("calibration")
     assert [one.path for one in folder.runs()] == [Path("run").resolve()]
@@ -190,6 +195,13 @@ def test_a_report_is_written(run, provider, path, text):
     run(f"report {path} --out page.html")
     assert text in Path("page.html").read_text(encoding="utf-8")
     assert provider.requests == []
+
+
+def test_a_board_repeats_the_doubts_of_its_certificate(run):
+    caution = f"Caution: {load_certificate('calibration').doubts[0]}"
+    assert caution in run(f"{commands.RANK} --json").json["terms"]
+    run("report board.yaml --out table.md")
+    assert caution in Path("table.md").read_text(encoding="utf-8").replace("\\", "")
 
 
 def test_the_board_admits_a_new_entry_and_remembers_the_old_ones(run):

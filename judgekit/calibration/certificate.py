@@ -119,7 +119,7 @@ class Certificate(Printable, Versioned):
     provenance: Provenance
     notes: tuple[str, ...] = ()
     """What was assumed or left out."""
-    doubts: tuple[str, ...] = Field(default=(), exclude_if=lambda doubts: not doubts)
+    doubts: tuple[str, ...] = ()
     """What in the inputs may have changed a verdict. Each was a warning, and is a note too."""
 
     @property

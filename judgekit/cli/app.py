@@ -23,6 +23,7 @@ from judgekit.cli.init import init
 from judgekit.cli.label import label
 from judgekit.cli.leaderboard import leaderboard
 from judgekit.cli.limits import with_limits
+from judgekit.cli.pipes import surviving_closed_pipes
 from judgekit.cli.plan import plan
 from judgekit.cli.recalibrate import recalibrate
 from judgekit.cli.report import report
@@ -79,7 +80,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # For text that the locale lacks.
     atexit.register(gc.freeze)  # Or Python searches all that was imported for cycles as it exits.
-    with warnings.catch_warnings(), collecting_seldom():
+    with warnings.catch_warnings(), collecting_seldom(), surviving_closed_pipes():
         warnings.simplefilter("default", JudgekitWarning)
         warnings.showwarning = _show_warning
         try:

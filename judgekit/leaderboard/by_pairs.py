@@ -7,7 +7,7 @@ from functools import cached_property
 
 from judgekit.calibration.certificate import Certificate
 from judgekit.calibration.policy import Thresholds
-from judgekit.calibration.prose.findings import terms
+from judgekit.calibration.prose.findings import cautions, terms
 from judgekit.calibration.scored import scenarios_in
 from judgekit.errors import InputError
 from judgekit.leaderboard.backing import backing
@@ -59,7 +59,7 @@ def leaderboard_by_pairs(runs: Sequence[Run], certificate: Certificate | None) -
         name="Pairwise runs",
         kind="pairs",
         metrics=tuple(tables),
-        terms=tuple(terms(certificate)) if certificate else (),
+        terms=(*terms(certificate), *cautions(certificate)) if certificate else (),
         notes=tuple(notes),
     )
 

@@ -96,7 +96,7 @@ class Leaderboard(Printable, Versioned):
     kind: Literal["scores", "pairs"]
     metrics: tuple[Standings, ...]
     terms: tuple[str, ...] = ()
-    """What the certificate rests on: its policy and labels."""
+    """What the certificate rests on: its policy and labels, and its doubts about them."""
     attempts: int = 0
     refused: int = 0
     refusals: dict[str, int] = Field(default_factory=dict)

@@ -6,7 +6,7 @@ from functools import cache
 
 from judgekit.calibration.calls import Item
 from judgekit.calibration.certificate import Certificate, load_certificate
-from judgekit.calibration.prose.findings import terms
+from judgekit.calibration.prose.findings import cautions, terms
 from judgekit.errors import InputError
 from judgekit.files import PathLike
 from judgekit.importers.paths import as_path, one_or_many
@@ -82,7 +82,7 @@ def _of_board(board: Board) -> Leaderboard:
         name=board.name,
         kind="scores",
         metrics=tuple(standings_by_scores(board, m, contenders(m), styles) for m in board.metrics),
-        terms=tuple(terms(board.certificate)),
+        terms=(*terms(board.certificate), *cautions(board.certificate)),
         attempts=len(attempts),
         refused=len(attempts) - len(admitted),
         refusals=dict(codes.most_common()),

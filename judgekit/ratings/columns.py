@@ -87,6 +87,11 @@ def names_a_length(header: str) -> bool:
     return bool(measures) and words <= _UNITS | _COUNTED | _OF_LENGTH
 
 
+def is_also_a_name(header: str) -> bool:
+    """Among columns of raters, Len is a person, and losing a person can lower the bar."""
+    return words_of(header) == ["len"]
+
+
 def find_fields(
     table: Table, role: Role, metrics: Collection[str], mapping: ColumnMap
 ) -> dict[str, int]:
@@ -104,6 +109,8 @@ def find_fields(
     sought = {name: groups for name, groups in _NAMES.items() if name not in {*fields, *absent}}
     fields = _match(table, names, sought, mapping) | fields
     lengths = [column for column in names if names_a_length(table.header[column])]
+    if mapping.raters_are_columns:
+        lengths = [column for column in lengths if not is_also_a_name(table.header[column])]
     if lengths and "length" in sought:
         fields.setdefault("length", lengths[0])  # Any unit will do.
     if "trajectory" not in fields:

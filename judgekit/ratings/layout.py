@@ -8,7 +8,14 @@ from judgekit.errors import doubt, listing, warn
 from judgekit.files.tables.names import is_id
 from judgekit.files.tables.numbers import is_number
 from judgekit.files.tables.table import Table, is_missing, plain_name
-from judgekit.ratings.columns import FIELDS, Role, find_fields, names_a_length, only_column
+from judgekit.ratings.columns import (
+    FIELDS,
+    Role,
+    find_fields,
+    is_also_a_name,
+    names_a_length,
+    only_column,
+)
 from judgekit.ratings.mapping import ColumnMap
 from judgekit.ratings.spellings import spelled, without_anchor
 from judgekit.rubric import Categories, Scale
@@ -161,6 +168,7 @@ def _rater_layout(table: Table, fields: Mapping[str, int], names: MetricNames) -
         column
         for column in _free_columns(table, fields)
         if _holds_scores(table, column)
+        or is_also_a_name(table.header[column])
         or (isinstance(scale, Categories) and any(map(scale.find, _values(table, column))))
     ]
     scores, problem = dict.fromkeys(raters, metric), "no column holds a rater's scores."

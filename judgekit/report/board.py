@@ -6,6 +6,7 @@ from math import ceil, floor
 
 from markupsafe import Markup
 
+from judgekit.calibration.prose.findings import CAUTION
 from judgekit.leaderboard import prose
 from judgekit.leaderboard.results import Leaderboard, Standings
 from judgekit.leaderboard.tables import Table, entries_table, leads_table, score_heading
@@ -89,10 +90,11 @@ def _around(estimates: Iterable[Estimate]) -> tuple[float, float]:
 
 
 def board_tables(leaderboard: Leaderboard) -> list[PaperTable]:
-    return [_for_paper(standings) for standings in leaderboard.metrics if standings.entries]
+    cautions = [term for term in leaderboard.terms if term.startswith(CAUTION)]
+    return [_for_paper(one, cautions) for one in leaderboard.metrics if one.entries]
 
 
-def _for_paper(standings: Standings) -> PaperTable:
+def _for_paper(standings: Standings, cautions: list[str]) -> PaperTable:
     table, entries = entries_table(standings), standings.entries
     columns = dict(zip(table.headings, zip(*table.rows, strict=True), strict=True))
     # Only a judge score can have the narrow claim. The other figures are always over scenarios.
@@ -110,5 +112,6 @@ def _for_paper(standings: Standings) -> PaperTable:
             f"{readable(standings.metric)} ({prose.direction(standings)}), with rank ranges.",
             *intervals.sentences(),
             prose.trust(standings),
+            *cautions,
         ),
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 
 from judgekit.calibration.certificate import Certificate, Result
-from judgekit.calibration.prose.findings import CLAIMS
+from judgekit.calibration.prose.findings import CLAIMS, cautions
 from judgekit.calibration.verdict import Verdict
 from judgekit.report.wording import MISSING, interval, joined, number, percent, readable
 from judgekit.runs.folder import Run
@@ -118,7 +118,7 @@ def policy_terms(certificate: Certificate, results: Sequence[Result]) -> Iterato
             f"No item has two labels{where(assumed, results)}, so the labels' alpha is assumed "
             f"to be {policy.thresholds.assumed_alpha:g}."
         )
-    yield from (f"Caution: {doubt}" for doubt in certificate.doubts)
+    yield from cautions(certificate)
 
 
 def assumes_alpha(result: Result) -> bool:

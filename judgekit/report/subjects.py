@@ -1,6 +1,6 @@
 """What a report can be of, and its text in each format."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -79,17 +79,38 @@ def _run_rows(
     summary: Summary | PairSummary, certificate: Certificate | None
 ) -> list[dict[str, Any]]:
     """A CSV has no caption, so each row carries what one would say of trust and of doubts."""
-    rows = summary.rows() + (summary.difference_rows() if isinstance(summary, Summary) else [])
-    facts = (note.removeprefix(WARNING) for note in summary.notes if note.startswith(WARNING))
-    warned = {"warnings": " ".join(facts) or None}
-    return [row | _terms(certificate if row["calibrated"] else None) | warned for row in rows]
+    facts = [note.removeprefix(WARNING) for note in summary.notes if note.startswith(WARNING)]
+    doubts = certificate.doubts if certificate else ()
+    return [
+        row | _terms(certificate) | _warnings([*facts, *doubts])
+        if row["calibrated"]
+        else row | _terms(None) | _warnings(facts)
+        for row in _figure_rows(summary)
+    ]
+
+
+def _figure_rows(summary: Summary | PairSummary) -> Iterator[dict[str, Any]]:
+    """Each says what it is and at what level, since the intervals of differences are widened."""
+    if isinstance(summary, Summary):
+        rows = summary.rows() + summary.difference_rows()
+        figures = [
+            *(("mean", one.judge_score) for one in summary.scores),
+            *(("share", one.judge_score) for one in summary.shares),
+            *(("difference", one.difference) for one in summary.differences),
+        ]
+    else:
+        rows, figures = summary.rows(), [("win_share", one.win_share) for one in summary.results]
+    for row, (kind, estimate) in zip(rows, figures, strict=True):
+        level = None if estimate.low is None else estimate.confidence_level
+        yield row | {"kind": kind, "confidence_level": level}
 
 
 def of_certificate(certificate: Certificate, folder: CalibrationFolder | None = None) -> Subject:
+    shared = _terms(certificate) | _warnings(certificate.doubts)
     return Subject(
         page=lambda: calibration_page(certificate, folder),
         tables=lambda: certificate_tables(certificate),
-        rows=lambda: [row | _terms(certificate) for row in certificate.rows()],
+        rows=lambda: [row | shared for row in certificate.rows()],
     )
 
 
@@ -103,6 +124,10 @@ def of_audit(audit: Audit) -> Subject:
     return Subject(
         page=lambda: audit_page(audit), tables=lambda: audit_tables(audit), rows=audit.rows
     )
+
+
+def _warnings(texts: Iterable[str]) -> dict[str, str | None]:
+    return {"warnings": " ".join(texts) or None}
 
 
 def _terms(certificate: Certificate | None) -> dict[str, str | None]:

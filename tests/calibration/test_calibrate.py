@@ -202,7 +202,7 @@ def test_a_judge_cannot_vouch_for_itself(audit, world, tmp_path):
     values = world.rate()
     scores = world.rows("j", values)
     assert audit(scores, scores).verdict == "insufficient_evidence"
-    assert "copied" in audit(scores, world.rows("ana", values)).notes[0]
+    assert "remove those rows" in audit(scores, world.rows("ana", values)).doubts[0]
     with pytest.raises(InputError, match="cannot vouch for itself"):
         calibrate(tmp_path / "scores.csv", human=tmp_path / "scores.csv", out=tmp_path)
 

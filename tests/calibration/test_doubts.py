@@ -1,5 +1,7 @@
 """What may change a verdict is a warning, stays in the certificate, and reaches the caption."""
 
+import csv
+import json
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +18,6 @@ from tests.calibration.test_reading import (
     PEOPLE,
     audit,
     changed,
-    figures,
     renamed,
 )
 from tests.support.ratings import write_csv
@@ -33,6 +34,11 @@ def table():
     return write_report("out", out="t.md").read_text(encoding="utf-8").replace("\\", "")
 
 
+def csv_rows():
+    text = write_report("out", out="t.csv").read_text(encoding="utf-8")
+    return list(csv.DictReader(text.splitlines()))
+
+
 def doubted(pattern, *tables, **options):
     with pytest.warns(JudgekitWarning, match=pattern) as caught:
         certificate = audit(*tables, **options)
@@ -40,6 +46,7 @@ def doubted(pattern, *tables, **options):
     assert str(caught[0].message).startswith(doubt)
     assert str(caught[0].message) in certificate.notes
     assert f"Caution: {doubt}" in table()
+    assert {row["warnings"] for row in csv_rows()} == {doubt}
     return certificate
 
 
@@ -102,17 +109,55 @@ def test_one_raters_fractions_may_be_means():
     doubted("may be means", JUDGED, rater("all", means))
 
 
-def test_the_judge_is_no_person_beside_others():
-    certificate = doubted("'GPT' is left out", JUDGED, LABELS + rater("GPT", GIVEN["judge"]))
-    assert certificate.agreement[0].people == PEOPLE
-    assert figures(certificate) == figures(audit())
-    assert audit(labels=rater("GPT", GIVEN["judge"])).agreement[0].people == ("GPT",)
+def test_no_doubt_is_an_empty_list_and_a_blank_cell():
+    audit()
+    assert json.loads(Path("out/certificate.json").read_text(encoding="utf-8"))["doubts"] == []
+    assert [row["warnings"] for row in csv_rows()] == [""]
+
+
+@pytest.mark.parametrize(("others", "people"), [(LABELS, PEOPLE), ([], ())])
+def test_a_rater_who_equals_the_judge_stays_and_is_doubted(others, people):
+    certificate = doubted("'GPT' on tone equals", JUDGED, others + rater("GPT", GIVEN["judge"]))
+    assert certificate.agreement[0].people == (*people, "GPT")
+    assert "remove those rows if they are the judge's" in table()
+
+
+def test_a_constructed_truth_that_the_judge_finds_is_only_noted():
+    labels = [row | {"source": "constructed"} for row in rater("truth", GIVEN["judge"])]
+    certificate = audit(labels=labels)
+    assert not certificate.doubts
+    assert any(note.startswith("Every label by truth equals") for note in certificate.notes)
+
+
+def test_a_judge_that_equals_a_rater_leaves_another_judges_result_alone():
+    [alone] = audit(rater("weak", GIVEN["judge"])).results
+    both = doubted("'Ana' on tone", rater("weak", GIVEN["judge"]) + rater("exact", GIVEN["Ana"]))
+    [beside] = (result for result in both.results if result.judge == "weak")
+    assert (beside.statistics, beside.checks) == (alone.statistics, alone.checks)
+
+
+def test_the_judge_under_its_own_name_among_the_raters_is_not_trusted():
+    labels = LABELS + rater("judge", GIVEN["judge"])
+    assert doubted("'judge' on tone equals", JUDGED, labels).verdict != "trusted"
+
+
+def test_a_rater_called_len_is_no_length():
+    labels = [
+        {"id": id_, "Ana": GIVEN["Ana"][n], "Bo": GIVEN["Bo"][n], "Len": GIVEN["Cy"][n]}
+        for n, id_ in enumerate(IDS)
+    ]
+    certificate = audit(labels=labels, human_columns="rater=@columns")
+    assert certificate.agreement[0].people == ("Ana", "Bo", "Len")
+    assert certificate.results[0].length_range is None
 
 
 def test_a_copied_or_derived_rater():
-    doubted("'Ana' and 'Ana 2' give identical", JUDGED, LABELS[:40] + rater("Ana 2", GIVEN["Ana"]))
+    labels = LABELS[:40] + rater("Ana 2", GIVEN["Ana"])
+    twins = doubted("'Ana' and 'Ana 2' give identical", JUDGED, labels)
+    assert twins.agreement[0].people == ("Ana", "Ana 2")
     medians = np.median([GIVEN[person] for person in PEOPLE], axis=0)
-    doubted("'Final' is the median", JUDGED, LABELS + rater("Final", medians))
+    derived = doubted("'Final' is the median", JUDGED, LABELS + rater("Final", medians))
+    assert derived.agreement[0].people == (*PEOPLE, "Final")
 
 
 def test_a_stated_scale_that_the_scores_do_not_use():

@@ -24,9 +24,6 @@ from judgekit.testing import ScriptedJudge
 from tests.support.gatherings import METRIC, gatherings, write_labels
 from tests.support.scripted import FunctionJudge
 
-# One rater knows the truth, as a sound judge does.
-pytestmark = pytest.mark.filterwarnings("ignore:.*every label equals the answer")
-
 
 def only(*checks):
     return Policy(name="some", require=["alignment", *checks])

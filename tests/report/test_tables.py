@@ -96,6 +96,14 @@ def test_csv_is_tidy_and_holds_no_formula(tmp_path):
     assert ",4.5," in text
 
 
+def test_a_csv_tells_means_from_widened_differences(tmp_path):
+    run = run_of(tmp_path, {"a": "2343", "b": "4545", "c": "1213"})
+    rows = list(csv.DictReader(written(run, tmp_path / "t.csv").splitlines()))
+    assert [row["kind"] for row in rows] == ["mean"] * 3 + ["difference"] * 3
+    levels = [float(row["confidence_level"]) for row in rows]
+    assert levels == pytest.approx([0.95] * 3 + [1 - 0.05 / 3] * 3)
+
+
 def test_a_run_keeps_the_certificate_that_scoring_was_given(tmp_path, cli):
     folder, run = calibrated(tmp_path), open_run(tmp_path / "run")
     finish_run(run, load_certificate(folder), as_json=False)
@@ -106,6 +114,7 @@ def test_a_run_keeps_the_certificate_that_scoring_was_given(tmp_path, cli):
     for part in ("is trusted on quality", "recorded policy", "new scenarios like the", "looser"):
         assert part in text
     assert "recorded" in written(run, tmp_path / "t.csv")
+    assert "identical labels" in written(run, tmp_path / "t.csv")
 
     rejecting = calibrated(tmp_path / "other", PADDED, bias=2)
     assert "is rejected on quality" in written(run, tmp_path / "t.tex", certificate=rejecting)
@@ -176,11 +185,9 @@ def test_every_kind_of_table_compiles(tmp_path):
 
 def test_a_row_without_an_interval_has_no_claim(tmp_path):
     text = written(run_of(tmp_path, {"a": "4", "b": "2343"}), tmp_path / "t.csv")
-    assert [row["claim"] for row in csv.DictReader(text.splitlines())] == [
-        "",
-        "these_scenarios",
-        "",
-    ]
+    rows = csv.DictReader(text.splitlines())
+    found = [(row["claim"], row["confidence_level"]) for row in rows]
+    assert found == [("", ""), ("these_scenarios", "0.95"), ("", "")]
 
 
 def test_a_difference_on_fewer_scenarios_than_its_means_is_marked(tmp_path):

@@ -1,7 +1,7 @@
 """Keeping the warnings about a calibration's tables, as notes in its certificate."""
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -34,7 +34,12 @@ def noting_warnings() -> Iterator[Warned]:
             warn(message)
 
 
-def without_folders(note: str, paths: Iterable[PathLike]) -> str:
+def for_certificate(texts: Iterable[str], paths: Sequence[PathLike]) -> tuple[str, ...]:
+    """Each text once, and without the folders of these paths."""
+    return tuple(dict.fromkeys(_without_folders(text, paths) for text in texts))
+
+
+def _without_folders(note: str, paths: Iterable[PathLike]) -> str:
     """A certificate is passed on, so it does not tell where its tables lay."""
     for path in sorted(map(Path, paths), key=lambda path: -len(str(path))):
         if path.is_absolute():

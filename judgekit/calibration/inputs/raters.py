@@ -11,30 +11,32 @@ _FEWEST_FRACTIONS = 5
 _FEWEST_FOR_TWINS = 20
 
 
-def judges_among_raters(comparisons: Sequence[Comparison]) -> set[tuple[str, str]]:
-    """The raters to leave out, each with a metric: they repeat a judge, and others do not."""
-    copies = {
-        (person.name, one.metric): one.judge.name
-        for one in comparisons
-        for person in one.people
-        if person.name in one.copies and _varies(person)
-    }
-    with_others = {
-        one.metric
-        for one in comparisons
-        if any(own.calls and (own.name, one.metric) not in copies for own in one.people)
-    }
+def doubt_copies(comparisons: Sequence[Comparison]) -> None:
+    """They stay: a person may equal a good judge, and losing one can lower every judge's bar."""
     metrics: dict[tuple[str, str], list[str]] = {}
-    for (rater, metric), judge in copies.items():
-        if metric in with_others:
-            metrics.setdefault((rater, judge), []).append(metric)
+    for one in comparisons:
+        for rater in _doubtful_copies(one):
+            metrics.setdefault((rater, one.judge.name), []).append(one.metric)
     for (rater, judge), names in metrics.items():
         doubt(
-            f"The rater {rater!r} is left out of {listing(names)}, as every label equals the "
-            f"answer of the judge {judge}.",
-            "A judge cannot vouch for itself: take its answers out of the labels.",
+            f"Every label by {rater!r} on {listing(names)} equals the answer of the judge {judge}: "
+            "remove those rows if they are the judge's.",
+            "A judge cannot vouch for itself.",
         )
-    return {(rater, metric) for rater, metric in copies if metric in with_others}
+
+
+def plain_copies(comparison: Comparison) -> list[str]:
+    """The raters who equal the judge and are worth a note, but no doubt."""
+    doubtful = _doubtful_copies(comparison)
+    return [name for name in comparison.copies if name not in doubtful]
+
+
+def _doubtful_copies(comparison: Comparison) -> list[str]:
+    people = [person for person in comparison.people if person.calls]
+    copies = [person for person in people if person.name in comparison.copies]
+    if len(copies) == len(people) and comparison.sources == {"constructed"}:
+        return []  # A sound judge is expected to find a constructed truth.
+    return [person.name for person in copies if _varies(person)]
 
 
 def doubt_raters(comparisons: Sequence[Comparison]) -> None:

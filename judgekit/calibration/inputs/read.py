@@ -7,7 +7,7 @@ from itertools import product
 from judgekit.calibration.inputs.fitted import fitted_marks
 from judgekit.calibration.inputs.labels import Labels
 from judgekit.calibration.inputs.metrics import metrics_in, scales_of, shared_metrics
-from judgekit.calibration.inputs.notes import noting_warnings, without_folders
+from judgekit.calibration.inputs.notes import for_certificate, noting_warnings
 from judgekit.calibration.inputs.options import AS_NAMED, TableOptions
 from judgekit.calibration.inputs.unused import (
     doubt_lone_metrics,
@@ -70,10 +70,9 @@ def read_inputs(
             human.ratings, RatingsFiles(human.tables, role="human", columns=options.human_columns)
         )
         inputs = _read(judged, labelled, runs, rubric, scale, options)
-    notes, doubts = (
-        tuple(dict.fromkeys(without_folders(text, [*paths, *human.tables]) for text in texts))
-        for texts in ([*inputs.notes, *warned.notes], warned.doubts)
-    )
+    files = [*paths, *human.tables]
+    notes = for_certificate([*inputs.notes, *warned.notes], files)
+    doubts = for_certificate(warned.doubts, files)
     return replace(inputs, fitted_on=fitted_marks(scores), notes=notes, doubts=doubts)
 
 

@@ -3,12 +3,11 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 
 from judgekit.calibration.certificate import Agreement, Certificate
 from judgekit.calibration.inputs.labels import Labels
-from judgekit.calibration.inputs.notes import noting_warnings
-from judgekit.calibration.inputs.raters import judges_among_raters
+from judgekit.calibration.inputs.notes import for_certificate, noting_warnings
+from judgekit.calibration.inputs.raters import doubt_copies, plain_copies
 from judgekit.calibration.pairs.assess import Choices, assess_choices
 from judgekit.calibration.pairs.contest import first_answers
 from judgekit.calibration.pairs.inputs import PairInputs, is_of_pairs, read_pair_inputs
@@ -39,13 +38,12 @@ def is_pairwise(scores: Iterable[PathLike], human: Labels) -> bool:
 
 def calibrate_pairs(scores: Iterable[PathLike], *, human: Labels, policy: Policy) -> Certificate:
     """Measure each judge's choices against people's, on each metric."""
-    inputs = read_pair_inputs(list(scores), human)
-    everything = list(_choices(inputs))
+    paths = list(scores)
     with noting_warnings() as warned:
-        copies = judges_among_raters([choices.comparison for choices in everything])
-    if copies:
-        labels = [row for row in inputs.labels if (row.rater, row.metric) not in copies]
-        everything = list(_choices(replace(inputs, labels=labels)))
+        inputs = read_pair_inputs(paths, human)
+        everything = list(_choices(inputs))
+        doubt_copies([choices.comparison for choices in everything])
+    files = [*paths, *human.tables]
     applying = [c for c in everything if any(row.status != "not_applicable" for row in c.judged)]
     if not applying:
         raise InputError(
@@ -72,9 +70,9 @@ def calibrate_pairs(scores: Iterable[PathLike], *, human: Labels, policy: Policy
         notes=(
             *inputs.notes,
             *(note for choices in everything for note in _notes(choices)),
-            *warned.notes,
+            *for_certificate(warned.notes, files),
         ),
-        doubts=tuple(warned.doubts),
+        doubts=for_certificate(warned.doubts, files),
     )
 
 
@@ -115,8 +113,8 @@ def _notes(choices: Choices) -> Iterator[str]:
         )
     if any(len(contest.repeats) > 1 for contest in choices.contests):
         yield f"{who} has repeats, and is measured against the labels on its first alone."
-    if comparison.copies:
+    if copies := plain_copies(comparison):
         yield (
-            f"Every label by {listing(comparison.copies)} equals the choice of {who}: "
+            f"Every label by {listing(copies)} equals the choice of {who}: "
             "check that neither was copied from the other."
         )

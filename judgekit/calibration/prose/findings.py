@@ -13,6 +13,7 @@ CLAIMS = {
     "new_scenarios": "new scenarios like the labelled ones",
     "these_scenarios": "further episodes of these scenarios only",
 }
+CAUTION = "Caution: "
 
 
 def terms(certificate: Certificate) -> Iterator[str]:
@@ -25,6 +26,11 @@ def terms(certificate: Certificate) -> Iterator[str]:
         f"Labels: {' and '.join(sources) or 'none'}. "
         f"Verdicts and 95% intervals are about {CLAIMS[policy.claim]}."
     )
+
+
+def cautions(certificate: Certificate) -> list[str]:
+    """Its doubts, for wherever a verdict is quoted without the certificate's notes."""
+    return [CAUTION + doubt for doubt in certificate.doubts]
 
 
 def judges_agreement(certificate: Certificate) -> dict[str, str]:

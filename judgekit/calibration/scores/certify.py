@@ -1,7 +1,6 @@
 """Judges' scores and people's labels in, a certificate out."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from judgekit.calibration.calls import agreement, grouped, item_of, pooled, raters
@@ -12,7 +11,7 @@ from judgekit.calibration.folder import save_calibration
 from judgekit.calibration.inputs.fitted import without_fitted
 from judgekit.calibration.inputs.join import Joined, join
 from judgekit.calibration.inputs.notes import noting_warnings
-from judgekit.calibration.inputs.raters import doubt_raters, judges_among_raters
+from judgekit.calibration.inputs.raters import doubt_copies, doubt_raters, plain_copies
 from judgekit.calibration.inputs.read import Inputs
 from judgekit.calibration.policy import Policy
 from judgekit.calibration.probing.options import Probing
@@ -73,10 +72,7 @@ def _compared(inputs: Inputs) -> tuple[Joined, list[Comparison]]:
     joined = join(inputs.scores, inputs.labels, inputs.categorical)
     joined = without_fitted(joined, inputs.fitted_on)
     comparisons = list(_comparisons(joined, inputs))
-    if copies := judges_among_raters(comparisons):
-        labels = [row for row in joined.labels if (row.rater, row.metric) not in copies]
-        joined = replace(joined, labels=labels)
-        comparisons = list(_comparisons(joined, inputs))
+    doubt_copies(comparisons)
     doubt_raters(comparisons)
     return joined, comparisons
 
@@ -140,9 +136,9 @@ def _remarks(comparison: Comparison) -> Iterator[str]:
         yield f"{judge} has no score for {missing} of {labelled} labelled trajectories"
     if any(len(calls) > 1 for calls in comparison.judge.calls.values()):
         yield f"{judge} has repeats, and is measured against the labels on its first call alone"
-    if comparison.copies:
+    if copies := plain_copies(comparison):
         yield (
-            f"Every label by {listing(comparison.copies)} equals the score of {judge}: "
+            f"Every label by {listing(copies)} equals the score of {judge}: "
             "check that neither was copied from the other"
         )
     elif any(person.name == judge for person in comparison.people):

@@ -274,9 +274,23 @@ def test_a_judge_that_passes_over_many_pairs_is_not_trusted(audit, how, kept, ve
     assert (result.verdict, result.checks["failures"].counts["skipped"]) == (verdict, 150 - kept)
 
 
-def test_the_judge_is_no_person_beside_others(audit):
+def test_a_rater_who_equals_the_judge_stays_and_is_doubted(audit, tmp_path):
     truth = truths(60)
     scores, people = judged(60, lambda n, _: truth[n]), labelled(truth)
     copy = [{"pair": f"p{n}", "rater": "gpt", "winner": winner} for n, winner in enumerate(truth)]
-    with pytest.warns(JudgekitWarning, match="'gpt' is left out"):
-        assert audit(scores, people + copy).statistics == audit(scores, people).statistics
+    with pytest.warns(JudgekitWarning, match="'gpt' .* remove those rows"):
+        audit(scores, people + copy)
+    certificate = judgekit.load_certificate(tmp_path)
+    assert "gpt" in certificate.agreement[0].people
+    assert len(certificate.doubts) == 1
+
+
+def test_a_doubt_about_a_table_of_pairs_stays_in_the_certificate(audit, tmp_path):
+    truth = truths(60)
+    scores = [row | {"error": "timeout"} for row in judged(60, lambda n, _: truth[n])]
+    with pytest.warns(JudgekitWarning, match="both an answer and an error"):
+        audit(scores, labelled(truth))
+    certificate = judgekit.load_certificate(tmp_path)
+    [doubt] = certificate.doubts
+    assert doubt.startswith("judge.jsonl: 120 rows hold both")
+    assert any(note.startswith(doubt) for note in certificate.notes)
