@@ -98,7 +98,7 @@ def test_it_leaves_someone_elses_board_alone(cli, rules_only, tmp_path):
     assert "not the demo's own file" in result.err
 
 
-def test_it_fits_two_screens_and_full_adds_each_check(cli, tmp_path, monkeypatch):
+def test_it_fits_two_screens_and_full_adds_each_check(cli, rules_only, tmp_path, monkeypatch):
     monkeypatch.setattr("judgekit.demo.JUDGES", ({"model": "rules", "name": "model"}, "rules"))
     brief, full = (cli("demo", "--out", tmp_path, *flags).out for flags in ((), ("--full",)))
     assert len(brief.splitlines()) <= 80

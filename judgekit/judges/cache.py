@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import sqlite3
+import weakref
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -79,7 +80,7 @@ class Cache:
         while (self._place / _SUCCESSOR).is_dir():
             self._place /= _SUCCESSOR
         try:
-            return diskcache.Cache(self._place, disk=_TextDisk, **_SETTINGS)
+            store = diskcache.Cache(self._place, disk=_TextDisk, **_SETTINGS)
         except (OSError, sqlite3.Error) as error:
             if self._abandon_if_damaged(error):
                 return self._store
@@ -87,6 +88,8 @@ class Cache:
                 f"the cache cannot be opened: {error}. Set JUDGEKIT_CACHE to another folder.",
                 file=self.folder,
             ) from None
+        weakref.finalize(self, store.close)  # From 3.13, Python warns of a database left open.
+        return store
 
     def _abandon_if_damaged(self, error: Exception) -> bool:
         """Move on to a folder within. Other processes may have the database open, so it stays."""

@@ -43,8 +43,9 @@ def doubted(pattern, *tables, **options):
     with pytest.warns(JudgekitWarning, match=pattern) as caught:
         certificate = audit(*tables, **options)
     [doubt] = load_certificate("out").doubts
-    assert str(caught[0].message).startswith(doubt)
-    assert str(caught[0].message) in certificate.notes
+    warning = str(caught.pop(JudgekitWarning).message)
+    assert warning.startswith(doubt)
+    assert warning in certificate.notes
     assert f"Caution: {doubt}" in table()
     assert {row["warnings"] for row in csv_rows()} == {doubt}
     return certificate

@@ -96,3 +96,13 @@ def test_damaged_pages_are_a_miss_and_lose_no_new_reply(tmp_path):
         with pytest.warns(JudgekitWarning, match="is damaged"):
             cache.set(key, 2)
     assert [Cache(tmp_path).get(key) for key in ("key", "other")] == [2, 2]
+
+
+def test_a_cache_that_is_dropped_closes_its_database(tmp_path):
+    cache = Cache(tmp_path)
+    cache.set("key", 1)
+    connection = cache._store._con
+    del cache
+    with pytest.raises(sqlite3.ProgrammingError, match="closed"):
+        connection.execute("SELECT 1")
+    assert Cache(tmp_path).get("key") == 1

@@ -209,7 +209,7 @@ def test_the_limit_is_read_from_the_refusal(cause, limit):
 
 
 def test_a_local_model_reads_in_windows_and_a_rerun_loads_no_model(tmp_path, monkeypatch):
-    pytest.importorskip("transformers")
+    pytest.importorskip("torch")
     from judgekit.judges.local.engine import Engine
 
     name = f"local/{save_causal(tmp_path / 'model', positions=1500)}"
