@@ -9,9 +9,9 @@ from judgekit.stats.estimate import CONFIDENCE_LEVEL
 ERROR_RATE = 1 - CONFIDENCE_LEVEL
 
 
-def bonferroni_level(tests: int) -> float:
+def bonferroni_level(tests: int, confidence_level: float = CONFIDENCE_LEVEL) -> float:
     """The confidence level for each of several bounds that must hold together."""
-    return 1 - ERROR_RATE / max(tests, 1)
+    return 1 - (1 - confidence_level) / max(tests, 1)
 
 
 def holm(p_values: ArrayLike) -> Floats:

@@ -12,6 +12,7 @@ from judgekit.calibration.checks.trials import Trials
 from judgekit.calibration.policy import Thresholds
 from judgekit.calibration.verdict import Check
 from judgekit.stats.arrays import Floats
+from judgekit.stats.multiplicity import bonferroni_level
 
 _VARIED = 0.4
 """Labels that differ by chance this often get the whole margin, which is a quarter of it."""
@@ -74,7 +75,7 @@ def _drift(pairs: Pairs, gains: Sequence[Floats], margin: float) -> Limit:
         return Limit(drift.clipped(-1, 1), -margin, margin)
 
     # A pass takes every label, which needs no correction. A fail takes any, which does.
-    corrected = 1 - (1 - pairs.confidence_level) / len(gains)
+    corrected = bonferroni_level(len(gains), pairs.confidence_level)
     limits = [limit(gain, pairs.confidence_level) for gain in gains]
     limits = [limit(g, corrected) if o.broken else o for g, o in zip(gains, limits, strict=True)]
     return max(limits, key=lambda o: (o.broken, not o.holds, abs(o.estimate.value or 0)))
@@ -83,7 +84,7 @@ def _drift(pairs: Pairs, gains: Sequence[Floats], margin: float) -> Limit:
 def _lost(pairs: Pairs, trials: Trials) -> Limits:
     """A label that the edit seems to erase. A rare one has too few pairs to be cleared."""
     given = np.unique(trials.baseline[pairs.chosen])
-    level = 1 - (1 - pairs.confidence_level) / max(len(given), 1)
+    level = bonferroni_level(len(given), pairs.confidence_level)
     limits = [
         rate_limit(
             Pairs.of(trials, pairs.chosen & (trials.baseline == label), level),
