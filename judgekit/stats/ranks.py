@@ -1,7 +1,8 @@
 """Compares and ranks systems, by paired tests or Bradley-Terry, corrected for their number."""
 
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations
 from math import fsum, hypot, inf
 from typing import TypeAlias
@@ -113,10 +114,13 @@ def shared_gap(
 ) -> tuple[Gap, Claim]:
     """`a` less `b` on the scenarios that they share, under the claim that a mean would get."""
     shared = [name for name in a if name in b]
-    sides = [_episodes(side, shared) for side in (a, b)]
-    if all(claim_for(scenarios) == "new_scenarios" for _, scenarios in sides):
+    scores = ([score for name in shared for score in side[name]] for side in (a, b))
+    scenarios = [[name for name in shared for _ in side[name]] for side in (a, b)]
+    if all(claim_for(own) == "new_scenarios" for own in scenarios):
         return paired_gap(a, b, bounds=bounds), "new_scenarios"
-    first, second = (mean_score(*side, bounds=bounds, claim="these_scenarios") for side in sides)
+    first, second = map(
+        partial(mean_score, bounds=bounds, claim="these_scenarios"), scores, scenarios
+    )
     return Gap.tested(_welch(first, second), len(shared)), "these_scenarios"
 
 
@@ -124,7 +128,8 @@ def corrected(gaps: Sequence[Gap], *, span: float) -> list[Gap]:
     """With Holm's p-values, and intervals that exclude 0 exactly where those are significant.
 
     The intervals are Bonferroni's. Where only Holm's test finds a gap, its interval takes the
-    level of the step that found it, which is never below 95%.
+    level of the step that found it, which is never below 95%. So each holds by itself, but they
+    need not all hold together 95% of the time.
     """
     p_values = np.array([gap.p_value for gap in gaps if gap.p_value is not None], float)
     adjusted = iter(holm(p_values).tolist())
@@ -233,13 +238,6 @@ def _gaps(means: Floats, counts: Floats, bounds: tuple[float, float]) -> Iterato
         yield Gap.tested(estimate, size)
 
 
-def _episodes(
-    side: ScenarioScores, scenarios: Sequence[Hashable]
-) -> tuple[list[float], list[Hashable]]:
-    scores = [score for name in scenarios for score in side[name]]
-    return scores, [name for name in scenarios for _ in side[name]]
-
-
 def _welch(first: Estimate, second: Estimate) -> Estimate:
     """Once the scenarios are fixed, two systems' episodes are separate samples."""
     assert first.value is not None  # Both have an episode in each shared scenario.
@@ -266,6 +264,8 @@ class Strength:
     estimate: Estimate
     """In log-odds, with a mean of 0: a lead of 1 wins 73% of comparisons."""
     ranks: tuple[int, int]
+    gaps: dict[str, Gap]
+    """Its strength less that of each linked system after it, adjusted as the ranks are."""
 
 
 def bradley_terry(
@@ -283,72 +283,58 @@ def bradley_terry(
     gaps = {}
     for group in np.unique(groups[pairs[rivals, 0]]):
         members, own = np.flatnonzero(groups == group), rivals & (groups[pairs[:, 0]] == group)
-        fit = _Strengths.of(np.searchsorted(members, pairs[own]), shares[own], scenarios[own])
+        lead = _fitted(np.searchsorted(members, pairs[own]), shares[own], scenarios[own])
         for i, member in enumerate(members):
             linked = len(members) == len(names)
-            estimates[names[member]] = fit.strength(i) if linked else Estimate.undefined(_UNLINKED)
+            estimates[names[member]] = lead(i).estimate if linked else Estimate.undefined(_UNLINKED)
         for (i, first), (j, second) in combinations(enumerate(members), 2):
-            gaps[names[first], names[second]] = fit.gap(i, j)
-    ranges = Ranking.of(names, gaps).ranges
-    return {name: Strength(estimate=estimates[name], ranks=ranges[name]) for name in names}
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Strengths:
-    """Of systems that are all linked by comparisons."""
-
-    strengths: Floats
-    """A column per system; a row for the whole sample, then one without each scenario."""
-    covariance: Floats
-    """The model's own, which takes comparisons as independent."""
-    played: list[int]
-    """Each system's number of scenarios."""
-    units: Units
-    smoothed: bool
-
-    @classmethod
-    def of(cls, pairs: Indices, shares: Floats, scenarios: Indices) -> "_Strengths":
-        size, units = int(pairs.max()) + 1, Units.of(scenarios.tolist())
-        wins = _wins(pairs, shares, size)
-
-        def deletions() -> Iterator[Floats]:
-            for unit in range(len(units)):
-                own = units.of_item == unit
-                yield np.round(wins - _wins(pairs[own], shares[own], size), 9)
-
-        # Where some systems never lose to the rest, the likelihood has no maximum. One added tie
-        # between each two that met gives it one, and goes into every replicate alike.
-        smoothed = any(_groups(rest, "strong").any() for rest in deletions())
-        ties = 0.5 * smoothed * (wins + wins.T > 0)
-        whole = _maximise(wins + ties, np.zeros(size))
-        return cls(
-            strengths=np.array([whole, *(_maximise(rest + ties, whole) for rest in deletions())]),
-            covariance=np.linalg.inv(_derivatives(wins + ties, whole)[1] + 1 / size) - 1 / size,
-            played=[len(np.unique(scenarios[(pairs == i).any(axis=1)])) for i in range(size)],
-            units=units,
-            smoothed=smoothed,
+            gaps[names[first], names[second]] = lead(i, j)
+    ranking = Ranking.of(names, gaps)
+    return {
+        name: Strength(
+            estimate=estimates[name],
+            ranks=ranking.ranges[name],
+            gaps={other: gap for (own, other), gap in ranking.gaps.items() if own == name},
         )
+        for name in names
+    }
 
-    def strength(self, i: int) -> Estimate:
-        return self._estimate(np.eye(len(self.played))[i], self.played[i])
 
-    def gap(self, i: int, j: int) -> Gap:
-        first, second = np.eye(len(self.played))[[i, j]]
-        scenarios = min(self.played[i], self.played[j])
-        return Gap.tested(self._estimate(first - second, scenarios), scenarios)
+def _fitted(pairs: Indices, shares: Floats, scenarios: Indices) -> Callable[..., Gap]:
+    """For systems that are all linked: the lead of one over another, or else over their mean."""
+    size, units = int(pairs.max()) + 1, Units.of(scenarios.tolist())
+    wins = _wins(pairs, shares, size)
 
-    def _estimate(self, contrast: Floats, scenarios: int) -> Estimate:
-        values = self.strengths @ contrast
-        if scenarios < 2:
-            return Estimate(value=float(values[0]), reason="it rests on a single scenario")
+    def deletions() -> Iterator[Floats]:
+        for unit in range(len(units)):
+            own = units.of_item == unit
+            yield np.round(wins - _wins(pairs[own], shares[own], size), 9)
+
+    # Where some systems never lose to the rest, the likelihood has no maximum. One added tie
+    # between each two that met gives it one, and goes into every replicate alike.
+    smoothed = any(_groups(rest, "strong").any() for rest in deletions())
+    ties = 0.5 * smoothed * (wins + wins.T > 0)
+    whole = _maximise(wins + ties, np.zeros(size))
+    strengths = np.array([whole, *(_maximise(rest + ties, whole) for rest in deletions())])
+    covariance = np.linalg.inv(_derivatives(wins + ties, whole)[1] + 1 / size) - 1 / size
+    played = [len(np.unique(scenarios[(pairs == i).any(axis=1)])) for i in range(size)]
+
+    def lead(*systems: int) -> Gap:
+        contrast = np.subtract.reduce(np.eye(size)[[*systems]])
+        values, count = strengths @ contrast, min(played[i] for i in systems)
+        if count < 2:
+            alone = Estimate(value=float(values[0]), reason="it rests on a single scenario")
+            return Gap.tested(alone, count)
         # Replicates of an unbroken record all agree, and look certain. The floor is the pull of
-        # one more upset, which is the model's variance, up to the model's standard error.
-        variance = float(contrast @ self.covariance @ contrast)
-        estimate = Jackknifed(values=values, units=self.units, undefined=_UNLINKED).estimate(
-            floor=min(variance, variance**0.5), degrees_of_freedom=scenarios - 1
+        # one more upset, which is the model's own variance, up to its standard error.
+        variance = float(contrast @ covariance @ contrast)
+        estimate = Jackknifed(values=values, units=units, undefined=_UNLINKED).estimate(
+            floor=min(variance, variance**0.5), degrees_of_freedom=count - 1
         )
-        added = ", with one tie added to each pair of systems" if self.smoothed else ""
-        return replace(estimate, method=f"{estimate.method}{added}")
+        added = ", with one tie added to each pair of systems" if smoothed else ""
+        return Gap.tested(replace(estimate, method=f"{estimate.method}{added}"), count)
+
+    return lead
 
 
 def _wins(pairs: Indices, shares: Floats, size: int) -> Floats:
