@@ -5,12 +5,23 @@ import sys
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from judgekit.cli import options
-from judgekit.cli.options import ApiBase, AsJson, Concurrency, print_json, with_force, with_limits
+from judgekit.cli.options import (
+    CALLING,
+    READING,
+    AsJson,
+    Paths,
+    Seed,
+    System,
+    option,
+    passing_on,
+    print_json,
+    with_force,
+    with_limits,
+)
 from judgekit.cli.output import exit_on_failures, print_result, progress_bar
 from judgekit.cli.spending import spent_so_far, with_spending
 from judgekit.document.blocks import Table
@@ -28,45 +39,33 @@ decisions = typer.Typer(
 )
 
 _File = Annotated[Path, typer.Argument(metavar="FILE", help="A file of decisions.")]
-_Judge = Annotated[str, typer.Option(metavar="J", help="A model, or a YAML file of its settings.")]
-_Only = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this. Repeatable.")]
+_Judge = Annotated[str, option("J", "A model, or a YAML file of its settings.")]
+_SIZE = typer.Option(metavar="N", min=1, help="By default 300 units a criterion, or 100 runs.")
+_WHOLE = typer.Option("--whole", help="Rate whole runs, even where the judge answered units.")
+_EXPORT = option("FILE", "Write the sample as a spreadsheet, and serve nothing.")
+_QUEUE = option("FILE", "Label the cases that `escalate` queued, not a sample.")
+_PORT = option("N", "One port for all raters. By default, one each.")
+_REMOTE = typer.Option("--allow-remote", help="Allow a --host beyond this machine.")
+_SOURCES = option("S", "human (the default), model or constructed. Repeatable.", "--source")
 
 
+@passing_on(
+    port=(Annotated[int | None, _PORT], None),
+    host=(Annotated[str, option("ADDRESS", "The address to listen on.")], "127.0.0.1"),
+    allow_remote=(Annotated[bool, _REMOTE], False),
+)
 def label(
     path: Annotated[Path, typer.Argument(metavar="RUN", help="A run, or a file of decisions.")],
     raters: Annotated[
-        list[str],
-        typer.Option("--rater", metavar="NAME", help="Who labels. Repeat it for a link each."),
+        list[str], option("NAME", "Who labels. Repeat it for a link each.", "--rater")
     ],
-    port: Annotated[
-        int | None,
-        typer.Option(metavar="N", help="One port for all raters. By default, one each."),
-    ] = None,
-    size: Annotated[
-        int | None,
-        typer.Option(metavar="N", min=1, help="By default 300 units a criterion, or 100 runs."),
-    ] = None,
-    seed: Annotated[
-        int | None, typer.Option(metavar="N", help="The random seed. By default 0.")
-    ] = None,
-    whole: Annotated[
-        bool, typer.Option("--whole", help="Rate whole runs, even where the judge answered units.")
-    ] = False,
-    export: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Write the sample as a spreadsheet, and serve nothing."),
-    ] = None,
-    queue: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Label the cases that `escalate` queued, not a sample."),
-    ] = None,
-    host: Annotated[
-        str, typer.Option(metavar="ADDRESS", help="The address to listen on.")
-    ] = "127.0.0.1",
-    allow_remote: Annotated[
-        bool, typer.Option("--allow-remote", help="Allow a --host beyond this machine.")
-    ] = False,
+    size: Annotated[int | None, _SIZE] = None,
+    seed: Annotated[int | None, option("N", "The random seed. By default 0.")] = None,
+    whole: Annotated[bool, _WHOLE] = False,
+    export: Annotated[Path | None, _EXPORT] = None,
+    queue: Annotated[Path | None, _QUEUE] = None,
     as_json: AsJson = False,
+    **address: Any,
 ) -> None:
     """Collect people's labels in the browser, blind to the system and the judge."""
     from judgekit.files.models import FORMAT_VERSION
@@ -92,15 +91,7 @@ def label(
     from judgekit.labelling import server
 
     page = server.label(
-        path,
-        raters=raters,
-        size=size,
-        seed=seed,
-        whole=whole,
-        queue=queue,
-        port=port,
-        host=host,
-        allow_remote=allow_remote,
+        path, raters=raters, size=size, seed=seed, whole=whole, queue=queue, **address
     )
     with suppress(KeyboardInterrupt), page:
         if not (queue or path.is_file()):
@@ -117,40 +108,28 @@ def label(
         say(f"{page.status(rater)}, in {file}", stderr=True)
 
 
+@passing_on(
+    size=(Annotated[int, option("N", "How many decisions.")], 100),
+    seed=(Seed, 0),
+    history=(Annotated[int, option("N", "Latest events in a context.")], 30),
+    modules=(
+        Annotated[list[str] | None, option("NAME", "Only this. Repeatable.", "--module")],
+        None,
+    ),
+    agents=(Annotated[list[str] | None, option("NAME", "Only this. Repeatable.", "--agent")], None),
+    **{**READING, "system": (System, None)},
+)
 def extract(
-    paths: options.Paths,
-    out: Annotated[Path, typer.Option(metavar="FILE.jsonl", help="The file to write.")],
-    size: Annotated[int, typer.Option(metavar="N", help="How many decisions.")] = 100,
-    seed: options.Seed = 0,
-    history: Annotated[int, typer.Option(metavar="N", help="Latest events in a context.")] = 30,
-    module: _Only = None,
-    agent: _Only = None,
-    format: options.Format = None,
-    scenario: options.ScenarioFile = None,
-    system: options.System = None,
-    columns: options.Columns = None,
-    map: options.MapFolder = None,
+    paths: Paths,
+    out: Annotated[Path, option("FILE.jsonl", "The file to write.")],
     as_json: AsJson = False,
+    **options: Any,
 ) -> None:
     """Draw single decisions from trajectories, each with what its agent knew."""
     from judgekit.files.models import FORMAT_VERSION
     from judgekit.labelling.decisions.extract import extract_decisions
 
-    drawn = extract_decisions(
-        paths,
-        out=out,
-        size=size,
-        seed=seed,
-        history=history,
-        modules=module or (),
-        agents=agent or (),
-        format=format,
-        scenario=scenario,
-        system=system,
-        columns=columns,
-        map=map,
-    )
-    modules = Counter(decision.module for decision in drawn)
+    modules = Counter(decision.module for decision in extract_decisions(paths, out=out, **options))
     if as_json:
         print_json({"format_version": FORMAT_VERSION, "out": str(out), "modules": modules})
         return
@@ -158,46 +137,35 @@ def extract(
     say(f"To add candidates: judgekit decisions propose {shlex.quote(str(out))} --judge J")
 
 
+@passing_on(**CALLING)
 def propose(
     file: _File,
     judge: _Judge,
-    k: Annotated[int, typer.Option("-k", metavar="N", help="Candidates for each, in all.")] = 4,
-    api_base: ApiBase = None,
-    concurrency: Concurrency = 16,
+    k: Annotated[int, option("N", "Candidates for each, in all.", "-k")] = 4,
     as_json: AsJson = False,
+    **options: Any,
 ) -> None:
     """Have a provider's model add distinct candidates. The same command resumes."""
     from judgekit.labelling.decisions.asking import propose_candidates
 
     with progress_bar("Proposing") as progress:
-        outcome = propose_candidates(
-            file, judge=judge, k=k, api_base=api_base, concurrency=concurrency, progress=progress
-        )
+        outcome = propose_candidates(file, judge=judge, k=k, progress=progress, **options)
     _finish(outcome, f"have {k} candidates or more", as_json)
 
 
-def answer(
-    file: _File,
-    judge: _Judge,
-    api_base: ApiBase = None,
-    concurrency: Concurrency = 16,
-    as_json: AsJson = False,
-) -> None:
+@passing_on(**CALLING)
+def answer(file: _File, judge: _Judge, as_json: AsJson = False, **options: Any) -> None:
     """Have a provider or local judge pick among the candidates. The same command resumes."""
     from judgekit.labelling.decisions.asking import answer_decisions
 
     with progress_bar("Answering") as progress:
-        outcome = answer_decisions(
-            file, judge=judge, api_base=api_base, concurrency=concurrency, progress=progress
-        )
+        outcome = answer_decisions(file, judge=judge, progress=progress, **options)
     _finish(outcome, f"have an answer from {outcome.judge}", as_json)
 
 
 def agreement(
     file: _File,
-    source: Annotated[
-        str, typer.Option(metavar="S", help="The labels: human or constructed.")
-    ] = "human",
+    source: Annotated[str, option("S", "The labels: human or constructed.")] = "human",
     as_json: AsJson = False,
 ) -> None:
     """Measure, per module, how far people agree and each judge agrees with them."""
@@ -206,24 +174,24 @@ def agreement(
     print_result(measure_agreement(file, source=source), as_json)
 
 
+@passing_on(
+    sources=(Annotated[list[str] | None, _SOURCES], None),
+    held_out=(
+        Annotated[float, option("SHARE", "The share of scenarios kept out of training.")],
+        0.2,
+    ),
+    seed=(Seed, 0),
+)
 def export(
     file: _File,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")],
-    source: Annotated[
-        list[str] | None,
-        typer.Option(metavar="S", help="human (the default), model or constructed. Repeatable."),
-    ] = None,
-    held_out: Annotated[
-        float, typer.Option(metavar="SHARE", help="The share of scenarios kept out of training.")
-    ] = 0.2,
-    seed: options.Seed = 0,
+    out: Annotated[Path, option("DIR", "The folder to write.")],
     as_json: AsJson = False,
+    **options: Any,
 ) -> None:
     """Write SFT and DPO sets for TRL, two control sets and a held-out split."""
     from judgekit.labelling.decisions.export import export_training
 
-    sources = source or ["human"]
-    manifest = export_training(file, out=out, sources=sources, held_out=held_out, seed=seed)
+    manifest = export_training(file, out=out, **options)
     if as_json:
         print_json(manifest)
         return

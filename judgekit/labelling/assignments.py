@@ -12,8 +12,6 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-import filelock
-
 from judgekit.calibration.policy import Thresholds
 from judgekit.errors import InputError, listing, warn
 from judgekit.files.models import digest
@@ -27,8 +25,9 @@ from judgekit.ratings.calls import grouped
 from judgekit.ratings.people import People
 from judgekit.ratings.rows import source_of
 from judgekit.runs.choices import Choices
+from judgekit.runs.durable import holding
 from judgekit.runs.folder import Run, open_run
-from judgekit.runs.labels import LABELS, QUEUED, label_lines
+from judgekit.runs.labels import LABELS, QUEUED, label_rows
 from judgekit.runs.sample import (
     SAMPLE,
     LabelSample,
@@ -67,9 +66,9 @@ class Assignment:
             return self.folder / f"{name}.jsonl"
         words = re.sub(r"[^a-z0-9]+", "_", name).strip("_")[:40] or "rater"
         own = {usual := self.folder / f"{words}-{digest(name)[:8]}.jsonl"}
+        kind = type(self.cards[0].questions[0].blank)
         for file in set(self.folder.glob(f"{words}-*.jsonl")) - {usual}:
-            rows = (fields for _, fields, _ in label_lines(file) if isinstance(fields, dict))
-            if any(fold(str(row.get("rater"))) == name for row in rows):
+            if any(fold(row.rater) == name for row, _, _ in label_rows([file], kind)):
                 own.add(file)
         return max(own)  # Where spellings have files of their own, the last is read last.
 
@@ -202,19 +201,15 @@ def draw(
     learned = {(row.system, row.trajectory) for row in rated if row.tuned_on}
     unseen = [one for one in population if (one.system, one.id) not in learned]
     empty = LabelSample(seed=seed or 0, population=len(population), items=())
-    try:
-        file.parent.mkdir(exist_ok=True)
-        with filelock.FileLock(file.with_name(".lock")):  # Raters may start at the same moment.
-            sample = before = recorded_sample(run) or empty
-            _check(sample, population, seed, file)
-            if answers:
-                sample = with_units(sample, answers, size, raters)
-            if by_whole:
-                sample = _with_trajectories(sample, unseen or population, size)
-            if sample != before:
-                write_json(file, sample.model_dump(mode="json") | {"population": len(population)})
-    except OSError as error:
-        raise InputError(f"cannot be written: {error.strerror}.", file=file.parent) from None
+    with holding(file.with_name(".lock")):  # Raters may start at the same moment.
+        sample = before = recorded_sample(run) or empty
+        _check(sample, population, seed, file)
+        if answers:
+            sample = with_units(sample, answers, size, raters)
+        if by_whole:
+            sample = _with_trajectories(sample, unseen or population, size)
+        if sample != before:
+            write_json(file, sample.model_dump(mode="json") | {"population": len(population)})
     return sample.first(size)
 
 

@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
 
@@ -91,10 +92,6 @@ class BlindTrajectory(Subject):
         actor, where, _ = self._settings[events[0]]
         spans = [span for number in events for span in self._settings[number].spans]
         return Setting(self.masked(actor), self.masked(where), spans)
-
-    def takes(self, metric: Metric) -> bool:
-        """Whether it holds what the metric needs."""
-        return not self.lacks(metric, has_agent=bool(self.trajectory.agent_names))
 
     def masked(self, text: str) -> str:
         return self.hidden.sub("[system]", text) if self.hidden else text
@@ -321,7 +318,7 @@ class CardMaker:
             case = validate(Queued, data, file=queue, line=line)
             key = case.system, case.trajectory
             shown, metric = self.trajectories.get(key), metrics.get(case.metric)
-            if not (shown and metric and shown.takes(metric)):
+            if not (shown and metric) or shown.lacks(metric):
                 problem = (
                     f"the run has no rating of {case.trajectory!r} of {case.system} on "
                     f"{case.metric} for people to give. Name the run that this queue was made from."
@@ -363,7 +360,7 @@ def _rating_card(
             agent=agent and shown.masked(agent),
             blank=shown.blank(rater, metric=metric.name, agent=agent),
         )
-        for metric in filter(shown.takes, metrics)
+        for metric in filterfalse(shown.lacks, metrics)
         for agent in rated_agents(shown.trajectory, metric)
     ]
     return Card(code=code, readings={"": shown.whole()}, questions=questions)

@@ -54,7 +54,7 @@ class PairCardMaker(CardMaker):
         questions = [
             PairQuestion(kind=PAIR, metric=metric, blank=blank(metric=metric.name))
             for metric in self.metrics
-            if all(side.takes(metric) for side in sides.values())
+            if not any(side.lacks(metric) for side in sides.values())
         ]
         readings = {slot: sides[at].whole() for slot, at in zip(PAIR.slots, order, strict=True)}
         return Card(code=item.code, readings=readings, questions=questions)

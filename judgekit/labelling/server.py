@@ -16,7 +16,6 @@ from threading import Event, Thread
 from typing import Self
 from urllib.parse import urlsplit
 
-import filelock
 import platformdirs
 import uvicorn
 from pydantic import ValidationError
@@ -30,10 +29,11 @@ from judgekit.document.terminal import Printable
 from judgekit.errors import InputError
 from judgekit.files.models import StrictModel, digest
 from judgekit.files.reading import PathLike
-from judgekit.files.writing import json_line
+from judgekit.files.writing import json_line, refusing_unwritable
 from judgekit.labelling.assignments import assign
 from judgekit.labelling.cards import RaterReply
 from judgekit.labelling.store import LabelFile, StaleError, open_label_file
+from judgekit.runs.durable import holding
 
 LOOPBACK = "127.0.0.1"
 
@@ -249,16 +249,11 @@ def _own_port(token: str) -> int:
 
 def _secret() -> bytes:
     file = platformdirs.user_state_path("judgekit") / "labelling.secret"
-    try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        with filelock.FileLock(file.with_suffix(".lock")):
-            file.touch(mode=0o600)
-            if not file.stat().st_size:
-                file.write_bytes(secrets.token_bytes(32))
-            return file.read_bytes()
-    except OSError as error:
-        problem = f"cannot be written: {error.strerror}. The raters' links are derived from it."
-        raise InputError(problem, file=file) from None
+    with holding(file.with_suffix(".lock")), refusing_unwritable(file):
+        file.touch(mode=0o600)
+        if not file.stat().st_size:
+            file.write_bytes(secrets.token_bytes(32))
+        return file.read_bytes()
 
 
 # The routes

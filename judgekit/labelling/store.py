@@ -1,21 +1,15 @@
 """One rater's answers: on the disk before they are acknowledged, and never counted twice."""
 
-import os
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from io import FileIO
-from pathlib import Path
-from typing import Any
+from contextlib import contextmanager
 
-import filelock
-
-from judgekit.errors import InputError, listing, warn
-from judgekit.files.models import validate
-from judgekit.files.writing import json_line
+from judgekit.errors import listing, warn
+from judgekit.files.writing import refusing_unwritable
 from judgekit.labelling.assignments import Assignment
 from judgekit.labelling.cards import RaterReply
-from judgekit.runs.labels import UNDONE, is_torn, label_lines
+from judgekit.runs.durable import append_lines, holding
+from judgekit.runs.labels import UNDONE, label_files, label_rows
 from judgekit.trajectory.whereabouts import fold
 
 
@@ -26,7 +20,7 @@ class StaleError(Exception):
 class LabelFile:
     """A rater's open file. A change names its revision, lest it overwrite one that it never saw."""
 
-    def __init__(self, assignment: Assignment, file: FileIO) -> None:
+    def __init__(self, assignment: Assignment) -> None:
         self.assignment = assignment
         self.questions = {one.id: one for card in assignment.cards for one in card.questions}
         self.replies: dict[str, RaterReply] = {}
@@ -34,12 +28,7 @@ class LabelFile:
         self.revision = 0
         self._given: dict[str, list[tuple[int, RaterReply]]] = defaultdict(list)
         """The answers to each question that are not undone, and at which revision each came."""
-        self._file = file
         self._replay()
-        content = assignment.file.read_bytes()
-        last = content.rpartition(b"\n")[2]
-        self._end = len(content) - len(last) * is_torn(last)
-        self._is_open_ended = bool(last) and not is_torn(last)
 
     @property
     def undo(self) -> tuple[str, RaterReply | None] | None:
@@ -64,7 +53,7 @@ class LabelFile:
         for answer, undone in steps:
             row = self.questions[question].row(answer).model_dump(mode="json", exclude_none=True)
             rows.append(row | {UNDONE: True} if undone else row)
-        self._append(rows)
+        append_lines(self.assignment.file, rows)
         for answer, undone in steps:
             self._apply(question, None if undone else answer)
 
@@ -72,19 +61,18 @@ class LabelFile:
         first = next(iter(self.questions.values()))
         misfits: dict[str, str] = {}
         # Answers under another spelling of the name may lie in another file.
-        for file in sorted(self.assignment.folder.glob("[!.]*.jsonl")):
-            for number, fields, undone in label_lines(file):
-                row = validate(type(first.blank), fields, file=file, line=number)
-                if fold(row.rater) != fold(self.assignment.rater):
-                    continue
-                id = first.id_of(row)
-                # An answer to another queue, or to a larger sample, stays on disk but is not shown.
-                question = None if undone else self.questions.get(id)
-                reply = question.reply(row) if question else None
-                misfits.pop(id, None)
-                if question and reply is None:
-                    misfits[id] = f"{file}, line {number}"
-                self._apply(id, reply)
+        files = label_files(self.assignment.folder)
+        for row, undone, place in label_rows(files, type(first.blank)):
+            if fold(row.rater) != fold(self.assignment.rater):
+                continue
+            id = first.id_of(row)
+            # An answer to another queue, or to a larger sample, stays on disk but is not shown.
+            question = None if undone else self.questions.get(id)
+            reply = question.reply(row) if question else None
+            misfits.pop(id, None)
+            if question and reply is None:
+                misfits[id] = place
+            self._apply(id, reply)
         if misfits:
             warn(
                 f"{listing(misfits.values())}: the answer is not among those that its metric "
@@ -102,43 +90,13 @@ class LabelFile:
                 given.append((self.revision, reply))
         self.revision += 1
 
-    def _append(self, rows: list[dict[str, Any]]) -> None:
-        line, written = b"\n" * self._is_open_ended + "".join(map(json_line, rows)).encode(), 0
-        self._file.truncate(self._end)  # A kill or a full disk may have left half a line.
-        while written < len(line):
-            written += self._file.write(line[written:])
-        os.fsync(self._file.fileno())
-        self._end += len(line)
-        self._is_open_ended = False
-
 
 @contextmanager
 def open_label_file(assignment: Assignment) -> Iterator[LabelFile]:
     """Open the rater's file, locked against other processes until this one lets go or ends."""
     path = assignment.file
-    lock_file = path.with_name(f".{path.stem}.lock")
-    with ExitStack() as held:
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            # The thread that serves the page is the one to let go.
-            held.enter_context(filelock.FileLock(lock_file, blocking=False, thread_local=False))
-            file = held.enter_context(FileIO(path, "a"))
-            _sync_entries(path)
-        except filelock.Timeout:
-            problem = f"another process or call is serving {assignment.rater}."
-            raise InputError(f"{problem} Use its link, or stop it.", file=path) from None
-        except OSError as error:
-            raise InputError(f"cannot be written: {error.strerror}.", file=path) from None
-        yield LabelFile(assignment, file)
-
-
-def _sync_entries(path: Path) -> None:
-    """Make a new file outlive a power cut, and the new folders around it."""
-    if os.name != "posix":
-        return
-    for folder in path.resolve().parents[:2]:
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+    busy = f"another process or call is serving {assignment.rater}. Use its link, or stop it."
+    with holding(path.with_name(f".{path.stem}.lock"), if_busy=busy):
+        with refusing_unwritable(path):  # Before anyone answers.
+            path.open("ab").close()
+        yield LabelFile(assignment)

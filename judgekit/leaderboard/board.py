@@ -1,7 +1,6 @@
 """A board: its file, which fixes what every entry is held to, and taking an entry off it."""
 
 import os
-import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
@@ -11,7 +10,7 @@ from typing import Any
 
 from pydantic import Field
 
-from judgekit.calibration.certificate import CERTIFICATE_FILE, Certificate, load_certificate
+from judgekit.calibration.certificate import Certificate, load_certificate
 from judgekit.calibration.checks.registry import load_policy
 from judgekit.calibration.inputs.levels import criteria_in, refuse_mixed_levels, yes_no_metrics
 from judgekit.calibration.policy import DEFAULT_POLICY, Policy
@@ -27,7 +26,7 @@ from judgekit.metrics.yes_no import YES_NO
 from judgekit.ratings.layout import RATINGS, KnownMetrics
 from judgekit.ratings.read import TableFiles
 from judgekit.ratings.rows import Rating
-from judgekit.runs.folder import Run, is_run, open_run
+from judgekit.runs.folder import Run, open_run
 from judgekit.runs.task import RunKind
 from judgekit.trajectory.binding import load_scenarios
 from judgekit.trajectory.models import Trajectory
@@ -77,7 +76,8 @@ class Board:
         self.record = BoardRecord(path.with_suffix(RECORD))
         self.settings = settings = document.validate(BoardFile)
         with _field(document, "run"):
-            self.run = _run(_beside(folder, settings.run))
+            self.run = open_run(_beside(folder, settings.run, made_by="score"))
+            self.run.require_kind(RunKind)
         with _field(document, "judge"):
             self.judge_name = _judge_name(settings.judge, self.run)
         with _field(document, "metrics"):
@@ -87,7 +87,8 @@ class Board:
         with _field(document, "certificate"):
             self.certificate: Certificate | None = None
             if settings.certificate:
-                self.certificate = _certificate(_beside(folder, settings.certificate), self.run)
+                file = _beside(folder, settings.certificate, made_by="calibrate")
+                self.certificate = load_certificate(file)
             elif self.judged:
                 names = listing(metric.name for metric in self.judged)
                 raise InputError(
@@ -188,9 +189,6 @@ def load_board(path: Board | PathLike) -> Board:
     if isinstance(path, Board):
         return path
     file = as_path(path, "board")
-    if file.suffix == RECORD and not (file / BOARD_FILE).is_file():
-        problem = f"this is a board's record. Give its file, such as {file.with_suffix('.yaml')}."
-        raise InputError(problem, file=file)
     board = Board(file / BOARD_FILE if file.is_dir() else file)
     if not (own := board.record.folder / ATTEMPTS).exists() and (found := _record_elsewhere(board)):
         raise InputError(
@@ -253,15 +251,11 @@ def _belongs_to(board: Board, record: BoardRecord) -> bool:
     return theirs.name == board.settings.name and board.terms in terms
 
 
-def _beside(folder: Path, named: str) -> Path:
+def _beside(folder: Path, named: str, *, made_by: str | None = None) -> Path:
     """A path in the board's file. The usual slip is to write it as on the command line."""
-    path = folder / named
-    for meant in () if path.exists() else (Path(named), folder / os.pardir / named):
-        if meant.exists():
-            raise InputError(
-                f"{path} does not exist. Paths are relative to this file. "
-                f"Did you mean `{os.path.relpath(meant, folder)}`?"
-            )
+    if not (path := folder / named).exists():
+        making = f" `judgekit {made_by}` makes it." if made_by else ""
+        raise InputError(f"{path} does not exist. Paths are relative to this file.{making}")
     return path
 
 
@@ -273,28 +267,6 @@ def _field(document: ParsedFile, name: str) -> Iterator[None]:
     except InputError as error:
         line = document.line_of([name])
         raise InputError(f"{name}: {error}", file=document.file, line=line) from None
-
-
-def _run(path: Path) -> Run:
-    if not is_run(path):
-        raise InputError(
-            f"there is no run in {path}. Make it with `judgekit score TRAJECTORIES --rubric RUBRIC "
-            f"--scenario SCENARIOS --judge JUDGE --out {shlex.quote(str(path))}`."
-        )
-    run = open_run(path)
-    run.require_kind(RunKind)
-    return run
-
-
-def _certificate(path: Path, run: Run) -> Certificate:
-    if not (path.is_file() or (path / CERTIFICATE_FILE).is_file()):
-        out = path.parent if path.suffix == ".json" else path
-        command = shlex.join(["judgekit", "calibrate", str(run.path), "--out", str(out)])
-        raise InputError(
-            f"there is no certificate at {path}. `{command}` writes {out / CERTIFICATE_FILE}, "
-            "from the labels of `judgekit label` or of `--human FILE`."
-        )
-    return load_certificate(path)
 
 
 def _metrics(named: tuple[str, ...], run: Run) -> tuple[Metric, ...]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
@@ -20,8 +20,6 @@ from judgekit.leaderboard.judge import (
     changed_in_use,
     judge_of,
     measure_drift,
-    price_advice,
-    require_price,
 )
 from judgekit.leaderboard.record import (
     RUNS,
@@ -112,8 +110,7 @@ def gate(
     if is_dry_run():
         raise DryRunStop(_forecast(entry, rater, paid_steps))
     # A second gate on the same submission waits here.
-    with budgeted(budget), board.record.locked(workspace.name):
-        require_price(board, rater)
+    with budgeted(budget, [rater]), board.record.locked(workspace.name):
         reasons, flags = _screen(entry, rater)
         shifts, drift = ({}, []) if reasons else check_drift()
         reasons += drift
@@ -198,10 +195,8 @@ def _screen(entry: Submission, judge: Judge) -> tuple[list[Reason], list[Reason]
 
 def _forecast(entry: Submission, judge: Judge, paid_steps: Callable[[], None]) -> GateForecast:
     reasons, flags = _screen(entry, judge)
-    counts, to_beat = dry_run(stop_if_dry_run if reasons else paid_steps), {}
-    if not reasons:
-        to_beat = entries_to_beat(entry.board, entry.team)
-        counts = replace(counts, notes=(*counts.notes, *price_advice(entry.board, judge)))
+    counts = dry_run(stop_if_dry_run if reasons else paid_steps)
+    to_beat = {} if reasons else entries_to_beat(entry.board, entry.team)
     return GateForecast(**vars(counts), reasons=tuple(reasons), flags=tuple(flags), to_beat=to_beat)
 
 

@@ -4,6 +4,7 @@ import os
 import secrets
 import shlex
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -24,12 +25,11 @@ from judgekit.llm.settings import JudgeSettings, public_url
 from judgekit.metrics.rubric import Metric
 from judgekit.ratings.calls import Item, grouped, item_of, scores_by_item
 from judgekit.ratings.rows import Rating
-from judgekit.runs.costs import require_prices, unknown_prices
 from judgekit.runs.executor import execute
 from judgekit.runs.folder import scoring_again
 from judgekit.runs.recheck import with_refusals
 from judgekit.runs.scheduler import Progress
-from judgekit.runs.task import RatingTask, Subject, rated_agents, requests_about
+from judgekit.runs.task import RatingTask, plan, requests_about
 from judgekit.stats.estimate import Estimate, Floats
 from judgekit.stats.jackknife import Units
 from judgekit.stats.means import weighted_mean
@@ -75,23 +75,6 @@ def judge_of(board: Board, given: JudgeSpec | None, api_base: str | None) -> Jud
         if found := listing(dict.fromkeys(changes), 3):
             raise InputError(f"judge: this is not the judge of the board's run: {found}. {fix}")
     return judge
-
-
-def require_price(board: Board, judge: Judge) -> None:
-    try:
-        require_prices([judge])
-    except InputError as error:
-        raise InputError(" ".join([str(error), *price_advice(board, judge)])) from None
-
-
-def price_advice(board: Board, judge: Judge) -> Iterator[str]:
-    """The usual advice names a judge's file, which the gate does not read."""
-    if own_settings(judge) and any(unknown_prices(judge)):
-        yield (
-            "The gate reads the price from the board's run, so then repeat the `judgekit score` "
-            f"command that made it, with `--judge FILE --out {shlex.quote(str(board.run.path))}`. "
-            "Stored judgments are not paid for again, and the certificate still holds."
-        )
 
 
 def certificate_reasons(board: Board, judge: Judge) -> Iterator[Reason]:
@@ -276,17 +259,9 @@ def _drift_tasks(
 ) -> Iterator[RatingTask]:
     # Random, since a number from the record would come again after a kill, or in a copy of it.
     first = secrets.randbits(48)
-    for trajectory in board.calibrated:
-        subject = Subject(trajectory)
-        yield from (
-            RatingTask(
-                subject=subject, judge=judge, metric=metric, agent=agent, repeat=n, fresh=True
-            )
-            for metric in board.judged
-            if (trajectory.system, trajectory.id, None) in stored[metric.name]
-            for agent in rated_agents(trajectory, metric)
-            for n in range(first, first + _CALLS)
-        )
+    for task in plan(board.calibrated, [judge], board.judged, _CALLS):
+        if (task.key.system, task.key.trajectory, None) in stored[task.metric.name]:
+            yield replace(task, repeat=first + task.repeat, fresh=True)
 
 
 def _drift_limits(

@@ -1,6 +1,5 @@
 """The attempts on a board, and the record that holds them in order and is only ever appended to."""
 
-import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,15 +8,15 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-import filelock
 from pydantic import Field, StringConstraints, model_validator
 
 from judgekit.document.blocks import Block, Bullets, Finding
 from judgekit.document.terminal import Printable
 from judgekit.errors import InputError, listing
 from judgekit.files.models import Name, StrictModel, Versioned, validate
-from judgekit.files.reading import decode, json_lines, parse_json, read_bytes
-from judgekit.files.writing import atomic_writer, json_line, refusing_unwritable
+from judgekit.files.reading import decode, json_lines
+from judgekit.files.writing import atomic_writer, refusing_unwritable
+from judgekit.runs.durable import append_lines, holding, whole_lines
 from judgekit.stats.estimate import Estimate
 
 RUNS = "runs"
@@ -209,7 +208,7 @@ class BoardRecord:
         file = self.folder / ATTEMPTS
         attempts: list[Attempt] = []
         withdrawals = {}
-        for number, data in json_lines(decode(self._whole_lines(), file=file), file=file):
+        for number, data in json_lines(decode(whole_lines(file)[0], file=file), file=file):
             one = validate(Attempt, data, file=file, line=number)
             codes = [reason.code for reason in one.reasons]
             if codes == [_WITHDRAWN] and any(one.entrant == old.entrant for old in attempts):
@@ -241,16 +240,10 @@ class BoardRecord:
 
     def append(self, attempt: Attempt, workspace: Path | None = None) -> None:
         """Only while `locked`. The run moves in first, so that no line names a missing one."""
-        whole = self._whole_lines()
-        line = json_line(attempt.to_json()).encode(errors="backslashreplace")
         with refusing_unwritable(self.folder):
             if attempt.run and workspace:
                 self._keep(workspace, self.folder / attempt.run)
-            with (self.folder / ATTEMPTS).open("ab") as file:
-                file.truncate(len(whole))
-                file.write(line if whole[-1:] in (b"", b"\n") else b"\n" + line)
-                file.flush()
-                os.fsync(file.fileno())
+            append_lines(self.folder / ATTEMPTS, [attempt.to_json()])
 
     def _keep(self, workspace: Path, run: Path) -> None:
         if run.exists():  # A gate was killed between this move and its line.
@@ -258,28 +251,11 @@ class BoardRecord:
         run.parent.mkdir(exist_ok=True)
         workspace.rename(run)
 
-    def _whole_lines(self) -> bytes:
-        """Without a last line that a kill tore. One that only lost its line end is whole."""
-        file = self.folder / ATTEMPTS
-        data = read_bytes(file) if file.exists() else b""
-        end = data.rfind(b"\n") + 1
-        try:
-            parse_json(decode(data[end:], file=file), file=file)
-        except InputError:
-            return data[:end]
-        return data
-
     @contextmanager
     def locked(self, key: str = "record") -> Iterator[None]:
         """Keeps other processes from adding to the record, or out of one submission's workspace."""
-        lock = filelock.FileLock(self.folder / _PENDING / f"{key}.lock")
-        with refusing_unwritable(self.folder):
-            (self.folder / _PENDING).mkdir(parents=True, exist_ok=True)
-            lock.acquire()
-        try:
+        with holding(self.folder / _PENDING / f"{key}.lock"):
             if not (self.folder / ".gitignore").exists():
                 with atomic_writer(self.folder / ".gitignore") as file:
                     file.write(_NOT_FOR_GIT)
             yield
-        finally:
-            lock.release()

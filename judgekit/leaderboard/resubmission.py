@@ -52,15 +52,19 @@ class ScoredAttempt:
 
     @cached_property
     def merits(self) -> ScenarioScores:
-        """The scores by scenario, mirrored on the scale where lower is better."""
-        found: dict[Hashable, list[float]] = defaultdict(list)
-        for score, scenario in zip(*per_trajectory(self.counted), strict=True):
-            found[scenario].append(self.metric.scale.oriented(score, self.metric.higher_is_better))
-        return dict(found)
+        return merits_of(self.counted, self.metric)
 
     @property
     def merit(self) -> float:
         return fmean(map(fmean, self.merits.values()))
+
+
+def merits_of(ratings: Sequence[Rating], metric: Metric) -> dict[Hashable, list[float]]:
+    """Each episode's score by its scenario, mirrored on the scale where lower is better."""
+    found: dict[Hashable, list[float]] = defaultdict(list)
+    for score, scenario in zip(*per_trajectory(ratings), strict=True):
+        found[scenario].append(metric.scale.oriented(score, metric.higher_is_better))
+    return dict(found)
 
 
 @dataclass(kw_only=True)

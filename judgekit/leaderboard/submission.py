@@ -294,7 +294,7 @@ def _unrated(ratings: Iterable[Rating], entry: Submission, *, deserted: bool) ->
 
 
 def _nobody_came(episode: Trajectory) -> bool:
-    rows = Subject(episode).view.facts.attendance
+    rows = View(episode).facts.attendance
     return bool(rows) and all(row.covered and not row.arrival for row in rows)
 
 
@@ -312,7 +312,7 @@ def _gaps(episode: Trajectory, board: Board, unseen: timedelta) -> Iterator[str]
     subject, least = Subject(episode), board.settings.min_coverage
     episode = subject.view.trajectory  # With its names and times matched to the scenario's.
     for metric in board.metrics_for(episode.scenario_id):
-        if missing := subject.lacks(metric, has_agent=bool(episode.agent_names)):
+        if missing := subject.lacks(metric):
             yield f"{metric.name} is required, and the recording has no {', '.join(missing)}"
     actors = {event.actor for event in episode.events}
     for name in episode.scenario.roles if episode.scenario else ():
@@ -352,7 +352,7 @@ def _may_go_unseen(calibrated: Iterable[Trajectory]) -> timedelta:
     A move that was cut looks like a sparse recording, so the board's own runs say how sparse
     one may be: twice as sparse as they are.
     """
-    views = (Subject(episode).view for episode in calibrated)
+    views = (View(episode) for episode in calibrated)
     rows = ((row, view) for view in views for row in view.facts.attendance if row.covered)
     return max([_LEAST_UNSEEN, *(2 * one.duration for pair in rows for one in _silences(*pair))])
 

@@ -1,13 +1,10 @@
-"""All that is particular to a run that compares two systems: its pairs, tasks and rows."""
+"""All that is particular to a run that compares two systems: its tasks and rows."""
 
-from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
-from judgekit.errors import InputError, listing
 from judgekit.files.models import StrictModel, digest
 from judgekit.judges.protocol import Choice, Fingerprint, Judgment, PairJudge, PairRequest
 from judgekit.judges.rules import RulesJudge
@@ -17,9 +14,7 @@ from judgekit.metrics.ordinal import SHARE
 from judgekit.metrics.rubric import Metric
 from judgekit.ratings.rows import Preference, PreferenceKey, RatingKey
 from judgekit.runs.task import MetricTask, Originals, RatingTask, RunKind, Subject
-from judgekit.trajectory.models import UNNAMED_SYSTEM, Trajectory
-
-Pair: TypeAlias = tuple[Trajectory, Trajectory]
+from judgekit.trajectory.models import Trajectory
 
 PREFERENCES = "preferences.jsonl"
 ORDERS = ("ab", "ba")
@@ -62,7 +57,7 @@ class Choices(RunKind):
         repeats: int,
     ) -> Iterator["PairTask"]:
         subjects = map(Subject, trajectories)
-        for a, b in zip(subjects, subjects, strict=True):
+        for a, b in zip(subjects, subjects, strict=False):
             yield from (
                 PairTask(a=a, b=b, order=order, judge=judge, metric=metric, repeat=repeat)
                 for judge in judges
@@ -71,17 +66,11 @@ class Choices(RunKind):
                 for repeat in range(repeats)
             )
 
-    def size(self, trajectory: Trajectory, metric: Metric) -> int:
-        return 1  # A pair has two trajectories, and two orders.
-
     def fingerprint(self, judge: PairJudge, metric: Metric) -> Fingerprint:
         return judge.pair_fingerprint(metric)
 
     def subject(self, key: PreferenceKey) -> str:
         return f"the pair {key.pair!r}"
-
-    def systems(self, keys: Iterable[Any]) -> list[str]:
-        return []
 
     def distinct(self, rows: Iterable[Preference], copies: Originals) -> list[Preference]:
         """Without the pairs that repeat another on both sides."""
@@ -91,12 +80,6 @@ class Choices(RunKind):
             for row in rows
             if firsts.setdefault((*episodes(row, copies),), row.pair) == row.pair
         ]
-
-    def stale(self, rows: Iterable[Any], hashes: Mapping[tuple[str, str], str]) -> list[str]:
-        return []  # A row's hash is of both sides together.
-
-    def manifest_fields(self) -> dict[str, Any]:
-        return {"pairwise": self.sides}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,7 +110,7 @@ class PairTask(MetricTask[Choice, Preference]):
 
     def unanswerable(self) -> str | None:
         for side in (self.a, self.b):
-            if missing := side.lacks(self.metric, has_agent=bool(side.trajectory.agent_names)):
+            if missing := side.lacks(self.metric):
                 return f"the trajectory of {side.trajectory.system} has no {', '.join(missing)}"
         return None
 
@@ -209,42 +192,6 @@ class ShareTask(RatingTask):
         return Judgment(status=row.status, error=row.error, reasoning=row.reasoning, score=share)
 
 
-@dataclass(frozen=True)
-class SideInput:
-    """One side's trajectories, and the path that they came from, if there is just one."""
-
-    trajectories: Sequence[Trajectory]
-    path: Path | None = None
-
-
-def pair_up(a: SideInput, b: SideInput) -> tuple[list[Pair], Sides]:
-    """The pairs, in which the two systems have different names, and what is left of each side."""
-    name_a, name_b = _names(a, b)
-    ours, theirs = _renamed(a, name_a), _renamed(b, name_b)
-    pairs = list(_match(ours, theirs))
-    if not pairs:
-        raise InputError(
-            f"Nothing can be paired: A has {_offer(ours)}, and B has {_offer(theirs)}. "
-            "Bind both to the same scenarios with --scenario, or give counterparts the same id."
-        )
-    for pair in pairs:
-        if difference := _difference(*pair):
-            raise InputError(
-                f"The pair {pair_id(*pair)!r} is not of one scenario: {difference}. If it should "
-                "be, bind both sides to the same scenarios with --scenario. If not, change an id."
-            )
-    name, times = Counter(pair_id(*pair) for pair in pairs).most_common(1)[0]
-    if times > 1:
-        raise InputError(f"{times} pairs would be named {name!r}. Change a trajectory's id.")
-    paired = {(one.system, one.id) for pair in pairs for one in pair}
-
-    def side_of(side: Sequence[Trajectory]) -> ComparedSystem:
-        left = tuple(one.id for one in side if (one.system, one.id) not in paired)
-        return ComparedSystem(system=side[0].system, unpaired=left)
-
-    return pairs, Sides(a=side_of(ours), b=side_of(theirs))
-
-
 def episodes(row: Preference, copies: Originals) -> Iterator[tuple[str | None, str | None]]:
     """The system and id of a pair's two sides, or of what they copy."""
     for system, id in ((row.system_a, row.trajectory_a), (row.system_b, row.trajectory_b)):
@@ -253,89 +200,3 @@ def episodes(row: Preference, copies: Originals) -> Iterator[tuple[str | None, s
 
 def pair_id(a: Trajectory, b: Trajectory) -> str:
     return a.id if a.id == b.id else f"{a.id} vs {b.id}"
-
-
-def _match(ours: Sequence[Trajectory], theirs: Sequence[Trajectory]) -> Iterator[Pair]:
-    if len(ours) == len(theirs) == 1 and not (ours[0].scenario and theirs[0].scenario):
-        yield ours[0], theirs[0]
-        return
-    namesakes = {(one.scenario_id, one.id): one for one in theirs}
-    claimed = {(one.scenario_id, one.id) for one in ours}
-    spare: dict[str | None, deque[Trajectory]] = defaultdict(deque)
-    for (scenario, id), one in namesakes.items():
-        if scenario and (scenario, id) not in claimed:
-            spare[scenario].append(one)
-    for one in ours:
-        if namesake := namesakes.get((one.scenario_id, one.id)):
-            yield one, namesake
-        elif episodes := spare[one.scenario_id]:
-            yield one, episodes.popleft()
-
-
-def _difference(a: Trajectory, b: Trajectory) -> str | None:
-    """What shows that two were given different things to do. An id alone can be chance."""
-    ours, theirs = (
-        one.scenario.model_dump(exclude_defaults=True, exclude={"id", "match", "exact"})
-        if one.scenario
-        else {}
-        for one in (a, b)
-    )
-    if fields := [name for name in ours | theirs if ours.get(name) != theirs.get(name)]:
-        return f"the two sides' scenarios differ in {listing(fields)}"
-    if a.scenario and b.scenario:
-        return None
-    if a.agent_names and b.agent_names and set(a.agent_names).isdisjoint(b.agent_names):
-        return "they name no common scenario, and have no agent in common"
-    first, second = (
-        next((e.text.split() for e in one.events if e.kind == "say" and e.actor == "user"), None)
-        for one in (a, b)
-    )
-    if first and second and first != second:
-        return "they name no common scenario, and their users open with different messages"
-    return None
-
-
-def _offer(side: Sequence[Trajectory]) -> str:
-    if scenarios := dict.fromkeys(one.scenario_id for one in side if one.scenario):
-        return f"the scenarios {listing(scenarios, 3)}"
-    return f"no scenarios and the ids {listing((one.id for one in side), 3)}"
-
-
-def _names(a: SideInput, b: SideInput) -> tuple[str, str]:
-    name, other = _system(a, "A"), _system(b, "B")
-    if name != other:
-        return name, other
-    first, second = _labels(a.path, b.path)
-    return (
-        (first, second) if name == UNNAMED_SYSTEM else (f"{name} ({first})", f"{name} ({second})")
-    )
-
-
-def _labels(a: Path | None, b: Path | None) -> tuple[str, str]:
-    """The last part in which two paths differ."""
-    if a and b:
-        parts = ((*path.resolve().parent.parts, path.resolve().stem)[::-1] for path in (a, b))
-        for first, second in zip(*parts, strict=False):
-            if first != second:
-                return first, second
-    return "A", "B"
-
-
-def _system(side: SideInput, letter: str) -> str:
-    systems = list(dict.fromkeys(one.system for one in side.trajectories))
-    if not systems:
-        raise InputError(f"{letter} has no trajectories to compare.")
-    if len(systems) > 1:
-        raise InputError(
-            f"{letter} holds {len(systems)} systems ({listing(systems)}), and a side is one. "
-            "Put each in a file of its own, or call them one with --system.",
-            file=side.path,
-        )
-    id, times = Counter(one.id for one in side.trajectories).most_common(1)[0]
-    if times > 1:
-        raise InputError(f"{times} trajectories of {letter} have the id {id!r}. Give each its own.")
-    return systems[0]
-
-
-def _renamed(side: SideInput, system: str) -> list[Trajectory]:
-    return [one.model_copy(update={"system": system}) for one in side.trajectories]

@@ -1,7 +1,8 @@
 """`compare`: two systems' trajectories in, a pairwise run folder out."""
 
 import os
-from collections.abc import Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -16,18 +17,21 @@ from judgekit.importers.load import (
     refuse_swapped_names,
     system_names,
 )
-from judgekit.importers.paths import using_map
 from judgekit.judges.load import JudgeSpec, load_judges
 from judgekit.judges.protocol import PairJudge
 from judgekit.metrics.rubric import DEFAULT_RUBRIC, Rubric, require_scales
-from judgekit.runs.choices import Choices, SideInput, pair_up
-from judgekit.runs.costs import budgeted, require_prices
+from judgekit.runs.choices import Choices, ComparedSystem, Sides, pair_id
+from judgekit.runs.costs import budgeted
 from judgekit.runs.folder import Run
 from judgekit.runs.scheduler import DEFAULT_CONCURRENCY, Progress
 from judgekit.runs.score import chosen_rubric
 from judgekit.runs.writer import write_run
 from judgekit.trajectory.binding import Scenarios
 from judgekit.trajectory.mismatches import checking_scenarios
+from judgekit.trajectory.models import UNNAMED_SYSTEM, Trajectory
+
+_Side = Sequence[Trajectory]
+_Pair = tuple[Trajectory, Trajectory]
 
 
 def compare(
@@ -69,19 +73,10 @@ def compare(
             f"{listing(bare)}. Put a `question` about the whole beside a `checklist`, choose "
             "others with --metric, or compare the two systems' means with `judgekit score`."
         )
-    names = _names(system)
-    refuse_swapped_names((a, b), names)
-    with using_map(map) as town:  # It is enough that one side is a town.
-        inputs = [
-            _read(side, format=format, scenario=scenario, system=name, columns=columns, map=town)
-            for side, name in zip((a, b), names, strict=True)
-        ]
-    pairs, sides = pair_up(*inputs)
-    for side in (sides.a, sides.b):
-        if left := side.unpaired:
-            warn(f"{side.system} has {len(left)} left out, with no counterpart: {listing(left)}.")
-    with budgeted(budget):
-        require_prices(judges)
+    ours, theirs = _read(a, b, system, format=format, scenario=scenario, columns=columns, map=map)
+    pairs = _pairs(ours, theirs)
+    sides = Sides(a=_compared(ours, pairs), b=_compared(theirs, pairs))
+    with budgeted(budget, judges):
         return write_run(
             Choices(sides),
             checking_scenarios(chain.from_iterable(pairs), needs_scenario=rubric.needs_scenario),
@@ -95,15 +90,122 @@ def compare(
         )
 
 
-def _read(given: Trajectories, **reading: Any) -> SideInput:
-    path = Path(given) if isinstance(given, str | os.PathLike) else None
-    return SideInput(list(as_trajectories(given, **reading)), path)
-
-
-def _names(system: Systems | None) -> tuple[str | None, str | None]:
-    names = system_names(system)
-    if not names:
-        return None, None
-    if len(names) > 2:
+def _read(
+    a: Trajectories, b: Trajectories, system: Systems | None, **reading: Any
+) -> Sequence[_Side]:
+    """The two sides, whose systems get different names."""
+    if len(given := system_names(system)) > 2:
         raise InputError("Give --system twice at most: for A, then for B.")
-    return names[0], names[-1]
+    named = (given[0], given[-1]) if given else (None, None)
+    refuse_swapped_names((a, b), named)
+    sides = [
+        list(as_trajectories(side, system=name, **reading))
+        for side, name in zip((a, b), named, strict=True)
+    ]
+    paths = [Path(side) if isinstance(side, str | os.PathLike) else None for side in (a, b)]
+    name, other = _system(sides[0], "A", paths[0]), _system(sides[1], "B", paths[1])
+    if name != other:
+        return sides
+    names = [label if name == UNNAMED_SYSTEM else f"{name} ({label})" for label in _labels(*paths)]
+    return [
+        [one.model_copy(update={"system": name}) for one in side]
+        for side, name in zip(sides, names, strict=True)
+    ]
+
+
+def _system(side: _Side, letter: str, path: Path | None) -> str:
+    systems = list(dict.fromkeys(one.system for one in side))
+    if not systems:
+        raise InputError(f"{letter} has no trajectories to compare.")
+    if len(systems) > 1:
+        raise InputError(
+            f"{letter} holds {len(systems)} systems ({listing(systems)}), and a side is one. "
+            "Put each in a file of its own, or call them one with --system.",
+            file=path,
+        )
+    id, times = Counter(one.id for one in side).most_common(1)[0]
+    if times > 1:
+        raise InputError(f"{times} trajectories of {letter} have the id {id!r}. Give each its own.")
+    return systems[0]
+
+
+def _labels(a: Path | None, b: Path | None) -> tuple[str, str]:
+    """The last part in which two paths differ."""
+    if a and b:
+        parts = ((*path.resolve().parent.parts, path.resolve().stem)[::-1] for path in (a, b))
+        for first, second in zip(*parts, strict=False):
+            if first != second:
+                return first, second
+    return "A", "B"
+
+
+def _compared(side: _Side, pairs: Sequence[_Pair]) -> ComparedSystem:
+    system = side[0].system
+    paired = {one.id for pair in pairs for one in pair if one.system == system}
+    if left := tuple(one.id for one in side if one.id not in paired):
+        warn(f"{system} has {len(left)} left out, with no counterpart: {listing(left)}.")
+    return ComparedSystem(system=system, unpaired=left)
+
+
+def _pairs(ours: _Side, theirs: _Side) -> list[_Pair]:
+    if not (pairs := list(_match(ours, theirs))):
+        raise InputError(
+            f"Nothing can be paired: A has {_offer(ours)}, and B has {_offer(theirs)}. "
+            "Bind both to the same scenarios with --scenario, or give counterparts the same id."
+        )
+    for pair in pairs:
+        if difference := _difference(*pair):
+            raise InputError(
+                f"The pair {pair_id(*pair)!r} is not of one scenario: {difference}. If it should "
+                "be, bind both sides to the same scenarios with --scenario. If not, change an id."
+            )
+    name, times = Counter(pair_id(*pair) for pair in pairs).most_common(1)[0]
+    if times > 1:
+        raise InputError(f"{times} pairs would be named {name!r}. Change a trajectory's id.")
+    return pairs
+
+
+def _match(ours: _Side, theirs: _Side) -> Iterator[_Pair]:
+    if len(ours) == len(theirs) == 1 and not (ours[0].scenario and theirs[0].scenario):
+        yield ours[0], theirs[0]
+        return
+    namesakes = {(one.scenario_id, one.id): one for one in theirs}
+    claimed = {(one.scenario_id, one.id) for one in ours}
+    spare: dict[str | None, deque[Trajectory]] = defaultdict(deque)
+    for (scenario, id), one in namesakes.items():
+        if scenario and (scenario, id) not in claimed:
+            spare[scenario].append(one)
+    for one in ours:
+        if namesake := namesakes.get((one.scenario_id, one.id)):
+            yield one, namesake
+        elif episodes := spare[one.scenario_id]:
+            yield one, episodes.popleft()
+
+
+def _difference(a: Trajectory, b: Trajectory) -> str | None:
+    """What shows that two were given different things to do. An id alone can be chance."""
+    ours, theirs = (
+        one.scenario.model_dump(exclude_defaults=True, exclude={"id", "match", "exact"})
+        if one.scenario
+        else {}
+        for one in (a, b)
+    )
+    if fields := [name for name in ours | theirs if ours.get(name) != theirs.get(name)]:
+        return f"the two sides' scenarios differ in {listing(fields)}"
+    if a.scenario and b.scenario:
+        return None
+    if a.agent_names and b.agent_names and set(a.agent_names).isdisjoint(b.agent_names):
+        return "they name no common scenario, and have no agent in common"
+    first, second = (
+        next((e.text.split() for e in one.events if e.kind == "say" and e.actor == "user"), None)
+        for one in (a, b)
+    )
+    if first and second and first != second:
+        return "they name no common scenario, and their users open with different messages"
+    return None
+
+
+def _offer(side: _Side) -> str:
+    if scenarios := dict.fromkeys(one.scenario_id for one in side if one.scenario):
+        return f"the scenarios {listing(scenarios, 3)}"
+    return f"no scenarios and the ids {listing((one.id for one in side), 3)}"

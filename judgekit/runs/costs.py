@@ -1,8 +1,8 @@
 """What a list of tasks costs: the budget that caps it, and the forecast that a dry run gives."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, field, replace
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import Any
 
 from judgekit.document.blocks import Block, Table
@@ -32,9 +32,12 @@ _LIMITS = (
 )
 
 
-def budgeted(limit: float | None) -> AbstractContextManager[None]:
-    """Without a limit, the ledger in force stays so."""
-    return use_ledger(current_ledger() if limit is None else Budget(limit))
+@contextmanager
+def budgeted(limit: float | None, judges: Iterable[Judge] = ()) -> Iterator[None]:
+    """Without a limit, the ledger in force stays so. Any `judges` must have prices under it."""
+    with use_ledger(current_ledger() if limit is None else Budget(limit)):
+        require_prices(judges)
+        yield
 
 
 def require_prices(judges: Iterable[Judge]) -> None:
@@ -56,7 +59,9 @@ def unknown_prices(judge: Judge) -> Iterator[str]:
             yield (
                 f"The price of {model.name} is unknown: none is listed for it at its address. "
                 "Give one in the judge's file, in US dollars for a million tokens, as in "
-                "`price: {input: 0.15, output: 0.6}`."
+                "`price: {input: 0.15, output: 0.6}`. For the judge of a stored run or a board, "
+                "then repeat the `judgekit score` command that made it, with `--judge FILE`. "
+                "Stored judgments are not paid for again, and a certificate still holds."
             )
 
 
@@ -118,16 +123,14 @@ class Forecast(Printable):
             yield _LIMITS
 
 
-@dataclass(kw_only=True)
-class Estimator:
-    """Adds up the calls of a dry run. A model that sees `tally` counts a call and sends nothing."""
+class Estimator(CallTally):
+    """Adds up the calls of a dry run. A model that sees it counts a call and sends nothing."""
 
-    tally: CallTally = field(default_factory=CallTally)
-    _judgments: int = 0
-    _free: int = 0
-    _spare_calls: int = 0
-    _by_judge: dict[str, Cost] = field(default_factory=dict)
-    _notes: list[str] = field(default_factory=list)
+    def __init__(self) -> None:
+        super().__init__()
+        self._judgments = self._free = self._spare_calls = 0
+        self._by_judge: dict[str, Cost] = {}
+        self._notes: list[str] = []
 
     def begin(self, judges: Iterable[Judge], stored: int) -> None:
         """Note what is known of a list of tasks before any is counted."""
@@ -135,14 +138,14 @@ class Estimator:
         self._free += stored
         self._notes += [note for judge in judges for note in unknown_prices(judge)]
 
-    async def count(self, task: Task[Any], is_expected: bool = True) -> None:
+    async def count_task(self, task: Task[Any], is_expected: bool = True) -> None:
         """Count one task. No other may be under way, as the tally cannot tell their calls apart."""
         name, failed = task.judge.name, False
         if own_settings(task.judge) is not None:
             failed = (await task.perform()).status == "failed"
         elif not task.unanswerable():  # Nothing would stop the requests of a user's own judge.
-            self.tally.count(_OWN_CALL)
-        cost = self.tally.take()
+            self.count(_OWN_CALL)
+        cost = self.take()
         if not is_expected:
             cost = replace(cost, usd=cost.usd and 0.0)
             self._spare_calls += cost.calls

@@ -3,7 +3,6 @@
 import shutil
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Iterator, Sequence, Sized
 from contextlib import contextmanager, nullcontext
-from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
 from itertools import count, takewhile
@@ -13,7 +12,7 @@ from typing import Any, Generic, ParamSpec, Protocol, TypeVar
 
 from judgekit.errors import BudgetError, InputError, require_counts
 from judgekit.judges.protocol import Judge, Response
-from judgekit.llm.budget import use_tally
+from judgekit.llm.budget import current_tally, use_tally
 from judgekit.llm.model import CallError
 from judgekit.runs.costs import Estimator, Forecast, require_prices
 from judgekit.runs.folder import locked
@@ -25,8 +24,6 @@ C = TypeVar("C", bound=Task[Any])
 C_co = TypeVar("C_co", bound=Task[Any], covariant=True)
 K = TypeVar("K", bound=Hashable)
 P = ParamSpec("P")
-
-_ESTIMATOR: ContextVar[Estimator | None] = ContextVar("estimator", default=None)
 
 
 class Tasks(Iterable[C_co], Sized, Protocol):
@@ -50,13 +47,10 @@ def execute(
 
     Args:
         tasks: Those that share work are reordered, so that one of them is done first.
-        store: Takes a task and its result.
         judges: Those of the tasks, by default.
         stored: How many further judgments need no call. Progress and forecasts include them.
         recheck: First ask anew a sample of what the cache would answer, and raise `JudgeError`
             if a model has changed.
-        concurrency: How many tasks to have in flight.
-        progress: Called with the number of judgments done and their total.
     """
     require_counts(concurrency=concurrency)
     judges = judges_of(tasks) if judges is None else judges
@@ -155,15 +149,11 @@ def dry_run(function: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs)
 
     It sends nothing, needs no key, and changes no run, certificate or record.
     """
-    estimator = Estimator()
-    token = _ESTIMATOR.set(estimator)
     try:
-        with use_tally(estimator.tally):
+        with use_tally(Estimator()):
             function(*args, **kwargs)
     except DryRunStop as stop:
         return stop.forecast
-    finally:
-        _ESTIMATOR.reset(token)
     raise InputError(
         "A dry run takes a function that calls a judge, such as score, and then its arguments."
     )
@@ -180,7 +170,7 @@ class DryRunStop(Exception):  # noqa: N818
 
 
 def is_dry_run() -> bool:
-    return _ESTIMATOR.get() is not None
+    return isinstance(current_tally(), Estimator)
 
 
 def estimate(
@@ -191,20 +181,20 @@ def estimate(
     is_expected: bool = True,
 ) -> None:
     """In a dry run, count the calls of these tasks. Otherwise, do not even read them."""
-    if (estimator := _ESTIMATOR.get()) is None:
+    if not isinstance(estimator := current_tally(), Estimator):
         return
     if judges is None:
         tasks = list(tasks)
         judges = judges_of(tasks)
     estimator.begin(judges, stored)
-    tally = partial(estimator.count, is_expected=is_expected)
+    tally = partial(estimator.count_task, is_expected=is_expected)
     run_all(tasks, tally, concurrency=1, judges=[])  # A batch judge would widen the run.
     run_all([], tally, concurrency=1, judges=judges)  # Closes them.
 
 
 def stop_if_dry_run(*notes: str) -> None:
     """End a dry run with what it has counted, and these notes. A real run goes on."""
-    if estimator := _ESTIMATOR.get():
+    if isinstance(estimator := current_tally(), Estimator):
         raise DryRunStop(estimator.forecast(notes))
 
 

@@ -9,7 +9,6 @@ from operator import not_
 from pathlib import Path
 from typing import Any
 
-import filelock
 from pydantic import Field
 
 from judgekit.errors import InputError, UnfinishedError, listing
@@ -22,6 +21,7 @@ from judgekit.judges.protocol import Fingerprint
 from judgekit.metrics.rubric import Rubric
 from judgekit.ratings.rows import Preference, Rating
 from judgekit.runs.choices import PREFERENCES, Choices, Sides
+from judgekit.runs.durable import holding
 from judgekit.runs.labels import LABELS, standing_rows
 from judgekit.runs.log import latest_rows
 from judgekit.runs.task import RATINGS, UNITS, RunKind
@@ -179,10 +179,10 @@ def shortfall(run: Run) -> str:
     """How far an unfinished run got, and what finishes it."""
     now = read_manifest(run.path)
     kind, done = run.kind, len(run.rows(partial=True))
-    each = (
-        kind.size(one, metric) for one in stored_trajectories(run) for metric in now.rubric.metrics
+    names = list(now.judges)  # They do for the judges, as the tasks are only counted.
+    total = sum(
+        1 for _ in kind.plan(stored_trajectories(run), names, now.rubric.metrics, now.repeats)
     )
-    total = len(now.judges) * now.repeats * sum(each)
     progress = f"{min(done, total)} of {total} judgments"
     if (units := _lines(run.path / UNITS)) < now.units:
         progress += f", and {units} of the {now.units} rows of {UNITS}"
@@ -209,7 +209,7 @@ def stored_trajectories(run: PathLike) -> Iterable[Trajectory]:
 
 
 def mismatches_in(run: Run) -> list[Mismatch]:
-    respelt: dict[tuple[str, str], str] = {}
+    respelt: dict[tuple[str | None, str], str] = {}
 
     def noted(one: Trajectory) -> Trajectory:
         if matched(one) is not one:  # No other can have been judged on other facts than today's.
@@ -218,7 +218,14 @@ def mismatches_in(run: Run) -> list[Mismatch]:
 
     stored = map(noted, stored_trajectories(run))
     doubts = find_mismatches(stored, needs_scenario=run.rubric.needs_scenario)
-    if respelt and (stale := run.kind.stale(run.rows(partial=True), respelt)):
+    # The hash in a pair's row is of both sides together, and says nothing of either.
+    rows = run.ratings(partial=True) if respelt and not run.pairwise else ()
+    if stale := [
+        row.trajectory
+        for row in rows
+        if row.fingerprint
+        and respelt.get((row.system, row.trajectory)) not in (None, row.content_hash)
+    ]:
         names = listing(dict.fromkeys(map(repr, stale)), 3)
         fact = f"The scores of {names} took two spellings of a name for two names."
         doubts.append(Mismatch(fact=fact, advice="Score the run again, into a new folder."))
@@ -255,18 +262,8 @@ def read_manifest(folder: Path) -> Manifest:
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Make the folder and hold it against other processes. A killed process holds nothing."""
-    lock = filelock.FileLock(folder / ".lock", blocking=False)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except filelock.Timeout:
-        problem = "another process is writing here. Wait for it, or choose another folder."
-        raise InputError(problem, file=folder) from None
-    except OSError as error:
-        raise InputError(f"cannot be used as a folder: {error.strerror}.", file=folder) from None
-    try:
+    """Make the folder and hold it against other processes."""
+    busy = "another process is writing here. Wait for it, or choose another folder."
+    with holding(folder / ".lock", if_busy=busy):
         remove_leftovers(folder)
         yield
-    finally:
-        lock.release()

@@ -5,30 +5,18 @@ import weakref
 from collections.abc import Iterable, Iterator
 from io import FileIO
 from pathlib import Path
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import Generic, NamedTuple, TypeAlias, TypeVar
 
 from judgekit.errors import InputError
 from judgekit.files.models import validate
 from judgekit.files.reading import decode, parse_json
 from judgekit.files.writing import atomic_writer, json_line
-from judgekit.ratings.rows import Preference, Rating
+from judgekit.ratings.rows import Preference, PreferenceKey, Rating, RatingKey
 
+Key: TypeAlias = RatingKey | PreferenceKey
 Row = TypeVar("Row", bound=Rating | Preference)
 
 _OPENING = b'{"format_version":'
-
-
-class Key(Protocol):
-    """What the keys of both kinds of row have."""
-
-    @property
-    def rater(self) -> str: ...
-
-    @property
-    def metric(self) -> str: ...
-
-    @property
-    def repeat(self) -> int: ...
 
 
 class LogEntry(NamedTuple):

@@ -13,7 +13,7 @@ from judgekit.importers.load import Systems, Trajectories, as_trajectories
 from judgekit.judges.load import JudgeSpec, load_judges
 from judgekit.judges.protocol import Judge, for_metrics
 from judgekit.metrics.rubric import DEFAULT_RUBRIC, Rubric, load_rubric
-from judgekit.runs.costs import budgeted, require_prices
+from judgekit.runs.costs import budgeted
 from judgekit.runs.folder import MANIFEST, TRAJECTORIES, Run, is_run, open_run
 from judgekit.runs.scheduler import DEFAULT_CONCURRENCY, Progress
 from judgekit.runs.task import RunKind
@@ -83,7 +83,7 @@ def score(
         map=map,
         pool=False,
     )
-    with budgeted(budget), _placed(judges, executor, ray_address) as placed:
+    with budgeted(budget, judges), _placed(judges, executor, ray_address) as placed:
         return write_run(
             RunKind(),
             checking_scenarios(given, needs_scenario=rubric.needs_scenario),
@@ -124,7 +124,6 @@ def _placed(
         raise InputError(f"There is no executor {executor!r}. {suggest(str(executor), _EXECUTORS)}")
     if executor == "local" and address is not None:
         raise InputError("A Ray address needs the executor ray. Add --executor ray.")
-    require_prices(judges)
     if executor == "local":
         return nullcontext(judges)
     from judgekit.runs.ray.driver import on_ray

@@ -51,11 +51,11 @@ class Subject:
     def content_hash(self) -> str:
         return self.view.content_hash()
 
-    def lacks(self, metric: Metric, *, has_agent: bool) -> Sequence[str]:
+    def lacks(self, metric: Metric) -> Sequence[str]:
         """What the metric needs and this trajectory does not have."""
         if self.trajectory.crash:
             return ["proper end" if self.trajectory.events else "events"]
-        if metric.rates_agents and not has_agent:
+        if metric.rates_agents and not self.trajectory.agent_names:
             return ["agents"]
         return self.view.lacks(metric.needs)
 
@@ -86,6 +86,8 @@ class MetricTask(Task[Row], Generic[R, Row]):
     metric: Metric
     repeat: int = 0
 
+    _response: ClassVar[type[Any]]
+
     @property
     def kind(self) -> MetricKind:
         """The kind of answer that it asks for."""
@@ -103,10 +105,6 @@ class MetricTask(Task[Row], Generic[R, Row]):
     @abstractmethod
     def trajectories(self) -> Sequence[Trajectory]: ...
 
-    @property
-    @abstractmethod
-    def _response(self) -> type[R]: ...
-
     @abstractmethod
     async def _ask(self) -> R: ...
 
@@ -122,7 +120,7 @@ class MetricTask(Task[Row], Generic[R, Row]):
             problem = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
             return self._row(self._response.failed(f"the judgment is not valid: {problem}"))
 
-    async def _respond(self) -> R:
+    async def _respond(self) -> Any:
         if crash := next(filter(None, (one.crash for one in self.trajectories)), None):
             return self._response.failed(f"{CRASHED} ({crash}), so the system must run it again")
         if reason := self.unanswerable():
@@ -212,7 +210,7 @@ class RatingTask(MetricTask[Judgment, Rating]):
         return await rate(self.judge, self._request)
 
     def unanswerable(self) -> str | None:
-        missing = self.subject.lacks(self.metric, has_agent=self.agent is not None)
+        missing = self.subject.lacks(self.metric)
         return f"the trajectory has no {', '.join(missing)}" if missing else None
 
 
@@ -265,6 +263,8 @@ class RunKind:
     """What tells a reader this kind of run from another."""
     arguments: ClassVar[str] = "PATH..."
     """Those of the command that makes it."""
+    sides: Any = None
+    """The systems, where it is about a fixed two."""
 
     def of(self, metric: Metric) -> MetricKind:
         """The kind of answer that the metric gets in such a run."""
@@ -279,10 +279,6 @@ class RunKind:
     ) -> Iterator[MetricTask[Any, Any]]:
         return plan(trajectories, judges, metrics, repeats)
 
-    def size(self, trajectory: Trajectory, metric: Metric) -> int:
-        """How many tasks a trajectory adds to the plan, for each judge and repeat."""
-        return len(rated_agents(trajectory, metric))
-
     def fingerprint(self, judge: Any, metric: Metric) -> Fingerprint:
         """Of a judge that can take this kind's tasks."""
         found: Fingerprint = judge.fingerprint(metric)
@@ -292,23 +288,6 @@ class RunKind:
         """What messages call the item that a row's key is about."""
         return f"the trajectory {key.trajectory!r} from the system {key.system!r}"
 
-    def systems(self, keys: Iterable[Any]) -> list[str]:
-        """The systems of these rows, in a run that can grow by a system."""
-        return list(dict.fromkeys(str(key.system) for key in keys))
-
     def distinct(self, rows: Iterable[Any], copies: Originals) -> list[Any]:
         """Without the rows about an item that repeats another."""
         return [row for row in rows if (row.system, row.trajectory) not in copies]
-
-    def stale(self, rows: Iterable[Any], hashes: Mapping[tuple[str, str], str]) -> list[str]:
-        """The trajectories that were judged with other contents than these."""
-        return [
-            row.trajectory
-            for row in rows
-            if row.fingerprint
-            and hashes.get((row.system, row.trajectory)) not in (None, row.content_hash)
-        ]
-
-    def manifest_fields(self) -> dict[str, Any]:
-        """What the run's manifest holds for this kind alone."""
-        return {}

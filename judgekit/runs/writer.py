@@ -35,7 +35,6 @@ from judgekit.trajectory.models import Trajectory
 
 AnyTask: TypeAlias = MetricTask[Any, Any]
 
-_SHOWN = 60
 _KEPT_CHARACTERS = 10_000_000
 """Trajectories up to this size in all stay in memory, which spares reading their copy."""
 
@@ -84,16 +83,16 @@ class _Writer:
     ) -> None:
         self._folder, self._judges, self._rubric, self._repeats = folder, judges, rubric, repeats
         self._kind, self._answers = kind, kind.words.answers
-        self._refuse_foreign_files()
+        held = read_manifest(folder) if is_run(folder) else None
+        self._refuse_foreign_files(held)
         self._log = Log(folder / kind.file, kind.row)
         self._units = Log(folder / UNITS, Rating)
         self._fingerprints = {
-            (judge.name, metric.name): kind.fingerprint(judge, metric)
+            judge.name: {metric.name: kind.fingerprint(judge, metric) for metric in rubric.metrics}
             for judge in judges
-            for metric in rubric.metrics
         }
-        self._adopt_stored_fingerprints()
-        self._digests = {pair: found.digest for pair, found in self._fingerprints.items()}
+        if held:
+            self._adopt_fingerprints(held)
         self.keys: list[Key] = []
         self._kept: list[Trajectory] = []
 
@@ -119,20 +118,15 @@ class _Writer:
 
     def outdated(self) -> set[Key]:
         """Answers from before the model began to refuse a setting."""
-        return {
-            key
-            for key in self.keys
-            if self._answered_under(key) not in (None, self._digests[key.rater, key.metric])
-        }
+        return {key for key in self._answered() if self._answered_under(key) != self._digest(key)}
 
     def tasks(self) -> Iterator[AnyTask]:
         return self._plan(self._kept or stored_trajectories(self._folder))
 
     def store(self, task: AnyTask, row: Rating | Preference) -> None:
-        pair = row.rater, row.metric
-        if row.fingerprint not in (None, self._digests[pair]):
-            self._fingerprints[pair] = self._kind.fingerprint(task.judge, task.metric)
-            self._digests[pair] = self._fingerprints[pair].digest
+        if row.fingerprint not in (None, self._digest(row)):
+            now = self._kind.fingerprint(task.judge, task.metric)
+            self._fingerprints[row.rater][row.metric] = now
             self._save(finished=False)
         if isinstance(row, Rating) and row.parts:  # First, so that no stored rating lacks them.
             self._units.append(*row.parts)
@@ -151,13 +145,16 @@ class _Writer:
         for unit, entry in self._units.entries.items():
             key = cast(RatingKey, unit)._replace(agent=None, criterion=None, unit=None)
             if key in found and (rating := self._log.entries.get(key)) and rating.units:
-                now = self._digests[key.rater, key.metric], rating.content_hash
+                now = self._digest(key), rating.content_hash
                 if (entry.fingerprint, entry.content_hash) == now:
                     found[key].append(unit)
         return found
 
     def _plan(self, trajectories: Iterable[Trajectory]) -> Iterator[AnyTask]:
         return self._kind.plan(trajectories, self._judges, self._rubric.metrics, self._repeats)
+
+    def _digest(self, key: Key | Rating | Preference) -> str:
+        return self._fingerprints[key.rater][key.metric].digest
 
     def _answered_under(self, key: Key) -> str | None:
         entry = self._log.entries.get(key)
@@ -168,14 +165,10 @@ class _Writer:
 
     def _save(self, *, finished: bool, units: int = 0) -> None:
         judges = {
-            judge.name: JudgeRecord(
-                settings=settings_of(judge),
-                fingerprints={
-                    metric.name: self._fingerprints[judge.name, metric.name]
-                    for metric in self._rubric.metrics
-                },
+            one.name: JudgeRecord(
+                settings=settings_of(one), fingerprints=self._fingerprints[one.name]
             )
-            for judge in self._judges
+            for one in self._judges
         }
         manifest = Manifest(
             rubric=self._rubric,
@@ -183,7 +176,7 @@ class _Writer:
             repeats=self._repeats,
             finished=finished,
             units=units,
-            **self._kind.manifest_fields(),
+            pairwise=self._kind.sides,
         )
         write_json(self._folder / MANIFEST, manifest.model_dump(mode="json"))
 
@@ -192,54 +185,33 @@ class _Writer:
 
     def _conflict(self, problem: str) -> InputError:
         return InputError(
-            f"{problem}. Stored {self._answers} are never overwritten. To keep this command "
-            "as it is, choose another folder with --out: cached answers are not paid for again.",
+            f"{problem}. Stored {self._answers} are never overwritten. To add to this run, also "
+            "give what it holds, which is not judged again: each PATH with its --system and "
+            "--scenario, each --judge, and the metrics of "
+            f"--rubric {shlex.quote(str(self._folder / MANIFEST))}. To keep this command as it "
+            "is, choose another folder with --out: cached answers are not paid for again.",
             file=self._folder,
         )
 
-    def _refuse_foreign_files(self) -> None:
+    def _refuse_foreign_files(self, held: Manifest | None) -> None:
         for name in (TRAJECTORIES, *ROW_FILES):
-            if (self._folder / name).exists() and not is_run(self._folder):
+            if (self._folder / name).exists() and not held:
                 raise self._refusal(f"this is not a run folder, and its {name} would be lost")
         keep_newer(self._folder / TRAJECTORIES, Trajectory)
-        if is_run(self._folder) and (held := open_run(self._folder).kind).row is not self._kind.row:
-            raise self._refusal(f"this is a run of {held.contents}, and the two kinds do not mix")
+        if held and (kind := Run(self._folder, held).kind).row is not self._kind.row:
+            raise self._refusal(f"this is a run of {kind.contents}, and the two kinds do not mix")
 
-    def _adopt_stored_fingerprints(self) -> None:
+    def _adopt_fingerprints(self, held: Manifest) -> None:
         # Only scores bind a folder, so a run that stopped on a mistyped model can be corrected.
-        if not is_run(self._folder):
-            return
-        stored = read_manifest(self._folder).judges
         for judge, metric in sorted({(key.rater, key.metric) for key in self._answered()}):
-            record = stored.get(judge)
-            before = record.fingerprints.get(metric) if record else None
-            if before is None or (judge, metric) not in self._fingerprints:
-                raise self._conflict(
-                    f"it holds {self._answers} by {judge} on {metric}, "
-                    "which this run would not make" + self._how_to_keep(judge, metric)
-                )
-            now = self._fingerprints[judge, metric]
-            if changes := before.as_asked().changes_to(now.as_asked()):
-                raise self._conflict(
-                    f"its {self._answers} by {judge} on {metric} have another fingerprint: "
-                    + "; ".join(changes)
-                    + self._how_to_keep_rubric(before.metric != now.metric)
-                )
-            self._fingerprints[judge, metric] = before
-
-    def _how_to_keep_rubric(self, has_changed: bool) -> str:
-        own = shlex.quote(str(self._folder / MANIFEST))
-        return f". For the rubric that it holds, give --rubric {own}" if has_changed else ""
-
-    def _how_to_keep(self, judge: str, metric: str) -> str:
-        if all(one.name != judge for one in self._judges):
-            return (
-                f". To add a judge to this run, also give a --judge for {judge}, "
-                "which is not asked again"
-            )
-        if all(one.name != metric for one in self._rubric.metrics):
-            return f". To add a metric to this run, also ask for {metric}"
-        return ""
+            answers = f"{self._answers} by {judge} on {metric}"
+            before = held.judges[judge].fingerprints.get(metric) if judge in held.judges else None
+            now = self._fingerprints.get(judge, {}).get(metric)
+            if not (before and now):
+                raise self._conflict(f"it holds {answers}, which this run would not make")
+            if changes := "; ".join(before.as_asked().changes_to(now.as_asked())):
+                raise self._conflict(f"its {answers} have another fingerprint: {changes}")
+            self._fingerprints[judge][metric] = before
 
     def _refuse_changed_trajectory(self, task: AnyTask) -> None:
         entry = self._log.entries.get(task.key)
@@ -260,19 +232,7 @@ class _Writer:
             raise self._conflict(
                 f"it holds {len(dropped)} {self._answers} that this run would not make, "
                 f"such as repeat {dropped[0].repeat} of {self._kind.subject(dropped[0])}"
-                + self._how_to_add_a_system(dropped)
             )
-
-    def _how_to_add_a_system(self, dropped: Iterable[Key]) -> str:
-        held, given = self._kind.systems(dropped), self._kind.systems(self.keys)
-        if not (left_out := [name for name in held if name not in given]):
-            return ""
-        names = [*left_out, *given]
-        flags = " ".join(f"--system {shlex.quote(name)}" for name in names)
-        return (
-            f". To add a system to this run, also give the trajectories of {listing(left_out)}, "
-            f"which are not judged again: {'PATH ' * len(names)}{flags}"
-        )
 
     def _copied(
         self, trajectories: Iterable[Trajectory], write: Callable[[str], int]
@@ -309,31 +269,16 @@ class _Pending:
 
 
 def _what_changed(given: Sequence[Trajectory], stored: Iterable[Trajectory]) -> str:
-    """The differences from the stored namesakes, and how to undo or keep them."""
+    """The first differences from a stored namesake."""
     wanted = {(one.system, one.id): one for one in given}
-    found = {key: one for one in stored if (key := (one.system, one.id)) in wanted}
-    for key, now in wanted.items():
-        if key not in found:
-            return f"the system {now.system!r} had another name"
-        if found[key].content_hash() != now.content_hash():
-            return _difference(found[key].blind(), now.blind())
+    for before in stored:
+        now = wanted.get((before.system, before.id))
+        if now and now.content_hash() != before.content_hash():
+            old, new = (one.blind().model_dump(mode="json") for one in (before, now))
+            return listing(_fields(old, new, ""), 3)
     return (
-        "the sides are swapped, the folder's trajectories were edited, or it was judged before "
-        "judgekit matched the spellings of its names"
-    )
-
-
-def _difference(before: Trajectory, now: Trajectory) -> str:
-    if before.scenario and not now.scenario:
-        return f"it had the scenario {before.scenario_id!r} and now has none. Give --scenario again"
-    if now.scenario and not before.scenario:
-        return f"it had no scenario and now has {now.scenario_id!r}"
-    old, new = (one.model_dump(mode="json") for one in (before, now))
-    if before.events == now.events:
-        return listing(_fields(old, new, ""), 3)
-    return (
-        f"{next(_fields(old['events'], new['events'], 'events'), 'its events differ')}. If this is "
-        "another system's run, give the paths of both systems, with a --system for each"
+        "the sides are swapped or renamed, the folder's trajectories were edited, or it was "
+        "judged before judgekit matched the spellings of its names"
     )
 
 
@@ -349,5 +294,4 @@ def _fields(old: Any, new: Any, path: str) -> Iterator[str]:
 
 
 def _shown(value: object) -> str:
-    text = "absent" if value is None else repr(value)
-    return text if len(text) <= _SHOWN else f"{text[:_SHOWN]}..."
+    return "absent" if value is None else f"{value!r:.60}"

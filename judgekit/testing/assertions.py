@@ -1,17 +1,15 @@
 """Assertions for a test suite. They pass on evidence only, and their messages give it."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from math import isfinite
-from statistics import fmean
 
 from judgekit.calibration.certificate import Certificate, load_certificate
 from judgekit.calibration.judge_score import judge_score
 from judgekit.calibration.result import Result, Verdict, blockers
 from judgekit.errors import InputError, listing, suggest, warn
 from judgekit.files.reading import PathLike
+from judgekit.leaderboard.resubmission import merits_of
 from judgekit.metrics.rubric import Metric, require_scales
-from judgekit.ratings.calls import item_of, scores_by_item
 from judgekit.ratings.rows import Rating
 from judgekit.runs.copies import distinct_ratings
 from judgekit.runs.folder import Run, open_run, shortfall
@@ -133,7 +131,7 @@ def _regression(new: Run, old: Run, judge: str, metric: Metric, margin: float) -
     for run, own in zip((new, old), rows, strict=True):
         if (score := judge_score(own, metric.scale)).filled_means:
             return f"{score.failures} of {score.calls} judgments failed in {run.path}. Resume it."
-    after, before = (_by_scenario(own, metric) for own in rows)
+    after, before = (merits_of(own, metric) for own in rows)
     if escaped := sorted({row.cluster for row in rows[0]} & (before.keys() - after.keys())):
         return f"only the baseline got a score on {listing(escaped)}. See the candidate's ratings."
     gap = paired_gap(after, before, bounds=(metric.scale.min, metric.scale.max))
@@ -151,15 +149,6 @@ def _rows(run: Run, judge: str, metric: Metric) -> list[Rating]:
         problem = "has trajectories without a scenario to pair on. Score them with a scenario file."
         raise InputError(problem, file=run.path)
     return rows
-
-
-def _by_scenario(rows: Sequence[Rating], metric: Metric) -> dict[Hashable, list[float]]:
-    """Each episode's mean over its repeats, mirrored where needed so that higher is better."""
-    scenarios = {item_of(row): row.cluster for row in rows}
-    found: dict[Hashable, list[float]] = defaultdict(list)
-    for item, scores in scores_by_item(rows).items():
-        found[scenarios[item]].append(metric.scale.oriented(fmean(scores), metric.higher_is_better))
-    return dict(found)
 
 
 def _shortfall(gap: Gap, margin: float) -> str:

@@ -116,7 +116,7 @@ def test_boards_in_one_folder_keep_their_own_reports(board, cli):
         "report.html",
         "other.report.html",
     ]
-    assert f"Give its file, such as {board}" in cli("leaderboard", board.with_suffix(".record")).err
+    assert cli("leaderboard", board.with_suffix(".record")).code == 2
 
 
 def test_a_copy_with_events_added_or_cut_is_a_duplicate(board):

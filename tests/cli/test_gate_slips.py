@@ -121,9 +121,11 @@ def test_rank_names_a_board_of_the_wrong_type(board):
     ("field", "meant"),
     [("run", "run"), ("certificate", "calibration"), ("scenarios", "scenarios.json")],
 )
-def test_a_path_from_outside_the_boards_folder_is_corrected(board, field, meant):
+def test_a_path_from_outside_the_boards_folder_is_named(board, field, meant):
     edit_board(board, **{field: f"{board.parent.name}/{meant}"})
-    with pytest.raises(InputError, match=f"relative to this file. Did you mean `{meant}`"):
+    with pytest.raises(
+        InputError, match=f"{field}: .*{meant} does not exist.* relative to this file"
+    ):
         rank(board)
 
 

@@ -90,14 +90,16 @@ def test_a_wrong_type_is_named(wrong, message):
 def test_the_refusal_says_how_to_add_a_system(cli):
     cli("score", "new", "--system", "new", *RULES, "--out", "run")
     refused = cli("score", "old", "--system", "old", *RULES, "--out", "run")
-    assert "PATH PATH --system new --system old" in refused.err
+    assert "from the system 'new'" in refused.err
+    assert "each PATH with its --system" in refused.err
     assert cli("score", *BOTH, *RULES, "--out", "run").code == 0
     assert means("run") == {"old": 1, "new": 5}
 
 
 def test_the_refusal_names_what_changed(cli):
     cli("score", "new", *RULES, "--out", "run")
-    assert "Give --scenario again" in cli("score", "new", *RULES[:2], "--out", "run").err
+    unbound = cli("score", "new", *RULES[:2], "--out", "run").err
+    assert all(words in unbound for words in ("scenario was {", "is now absent", "--scenario"))
     assert "events[0].location was 'Cafe'" in cli("score", "old", *RULES, "--out", "run").err
     write_scenario(place="Pub")
     changed = cli("score", "new", *RULES, "--out", "run").err
@@ -200,7 +202,7 @@ def test_the_refusals_say_how_to_get_one_table(cli):
         with pytest.raises(judgekit.JudgekitError, match="score them into one folder"):
             function(["run", "run"])
     again = {"scenario": SCENARIO, "out": "run"}
-    with pytest.raises(judgekit.JudgekitError, match="also give a --judge for rules"):
+    with pytest.raises(judgekit.JudgekitError, match=r"scores by rules .* each --judge"):
         judgekit.score("new", judge=FunctionJudge(), **again)
-    with pytest.raises(judgekit.JudgekitError, match="also ask for"):
+    with pytest.raises(judgekit.JudgekitError, match=r"on location_adherence.* the metrics of"):
         judgekit.score("new", judge="rules", metrics=["temporal_adherence"], **again)

@@ -226,7 +226,7 @@ def test_an_agent_metric_is_asked_per_agent(tmp_path):
 
 def test_the_export_holds_the_same_sample(run, tmp_path):
     with pytest.warns(JudgekitWarning, match="cannot make a judge trusted"):
-        label(run.path, raters=["ana"], size=4, export=tmp_path / "ana.csv")
+        label(path=run.path, raters=["ana"], size=4, export=tmp_path / "ana.csv")
     sheet = (tmp_path / "ana.csv").read_text()
     assert [item.code in sheet for item in draw(run).items] == [True] * 4
 

@@ -159,11 +159,11 @@ def test_the_printed_commands_lead_to_a_leaderboard_under_the_default_policy(ste
     assert step("show").code == 0
     early = step("gate")
     assert early.code == 2
-    assert re.search(r"board.yaml, line 8: run: .*`judgekit score .* --out run`", early.err)
+    assert re.search(r"board.yaml, line 8: run: .*`judgekit score`", early.err)
     assert step("score").code == 0
     early = step("gate")
     assert early.code == 2
-    assert "`judgekit calibrate run --out calibration`" in early.err
+    assert re.search("certificate: .*`judgekit calibrate`", early.err)
     assert step("label", "--export", "sheet.csv").code == 0
     calibrated = step("calibrate", "--human", labels, "--person", "planted-faults")
     assert calibrated.code == 0, calibrated.out

@@ -22,7 +22,6 @@ from judgekit.labelling.decisions.records import (
     MOST_CANDIDATES,
     Decision,
     DecisionAnswer,
-    answer_lines,
     answers_file,
     load_answers,
     load_decisions,
@@ -35,6 +34,7 @@ from judgekit.llm.reply import Message, Reply
 from judgekit.metrics.prompts import fenced
 from judgekit.runs.costs import budgeted
 from judgekit.runs.executor import ask_each
+from judgekit.runs.labels import label_rows
 from judgekit.runs.scheduler import DEFAULT_CONCURRENCY, Progress
 
 _DATA = """\
@@ -121,8 +121,8 @@ def answer_decisions(
             write_json_lines(answers_file(path, name), rows)
 
     pending = [id for id in decisions if id not in answers]
-    with budgeted(budget):
-        return _ask_all(pending, len(decisions), ask, save, chooser, concurrency, progress)
+    calling = {"save": save, "concurrency": concurrency, "progress": progress}
+    return _ask_all(pending, len(decisions), ask, chooser, budget, calling)
 
 
 def propose_candidates(
@@ -158,23 +158,20 @@ def propose_candidates(
             write_decisions(path, (decisions | grown).values())
 
     pending = [id for id, decision in decisions.items() if len(decision.candidates) < k]
-    with budgeted(budget):
-        return _ask_all(pending, len(decisions), ask, save, writer, concurrency, progress)
+    calling = {"save": save, "concurrency": concurrency, "progress": progress}
+    return _ask_all(pending, len(decisions), ask, writer, budget, calling)
 
 
 def _ask_all(
     ids: Sequence[str],
     total: int,
     ask: Callable[[str], Awaitable[None]],
-    save: Callable[[dict[str, str]], None],
     judge: LLMJudge,
-    concurrency: int,
-    progress: Progress | None,
+    budget: float | None,
+    calling: dict[str, Any],
 ) -> Outcome:
-    done = total - len(ids)
-    causes = ask_each(
-        ids, ask, judge=judge, stored=done, save=save, concurrency=concurrency, progress=progress
-    )
+    with budgeted(budget):
+        causes = ask_each(ids, ask, judge=judge, stored=total - len(ids), **calling)
     failures = dict(Counter(causes.values()).most_common())
     return Outcome(judge=judge.name, decisions=total, asked=len(ids), failures=failures)
 
@@ -185,7 +182,7 @@ def _still_valid(
     own = [answer for answer in load_answers(path) if answer.rater == name]
     file = answers_file(path, name)
     # The file is written anew, so nobody else's line may be in it, standing or not.
-    lines = [answer for _, answer in answer_lines(file)] if file.exists() else []
+    lines = [answer for answer, _, _ in label_rows([file], DecisionAnswer)]
     if any((answer.rater, answer.source) != (name, "model") for answer in (*own, *lines)):
         problem = f"someone else has answered as {name!r}. Give the judge another `name`."
         raise InputError(problem, file=file)

@@ -1,7 +1,7 @@
 """Training sets in TRL's conversational formats, with two control sets on the same decisions."""
 
 import random
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
@@ -12,6 +12,7 @@ from judgekit.files.reading import PathLike
 from judgekit.files.writing import Output, json_line, json_text, marked_by
 from judgekit.labelling.decisions import records
 from judgekit.labelling.decisions.records import Decision, DecisionAnswer, wording
+from judgekit.ratings.calls import grouped
 from judgekit.ratings.rows import Source
 
 ARMS = ("rater", "first_choice", "random")
@@ -80,16 +81,14 @@ def _examples(path: PathLike, sources: Collection[str]) -> tuple[list[_Example],
     for source in sources:
         if source not in get_args(Source):
             raise InputError(f"{source!r} is not a source. {suggest(source, get_args(Source))}")
-    everything, answers = records.load_answers(path), defaultdict(list)
-    for answer in everything:
-        if answer.source in sources and answer.decided:
-            answers[answer.decision].append(answer)
-    outcomes = [_settle(one, answers[one.id]) for one in records.load_decisions(path)]
+    decided = [answer for answer in records.load_answers(path) if answer.decided]
+    answers = grouped((one for one in decided if one.source in sources), lambda one: one.decision)
+    outcomes = [_settle(one, answers.get(one.id, ())) for one in records.load_decisions(path)]
     left_out = dict(Counter(outcome for outcome in outcomes if isinstance(outcome, str)))
     if examples := [outcome for outcome in outcomes if isinstance(outcome, _Example)]:
         return examples, left_out
     causes = ", ".join(f"{cause}: {count}" for cause, count in left_out.items())
-    others = sorted({answer.source for answer in everything if answer.decided} - set(sources))
+    others = sorted({answer.source for answer in decided} - set(sources))
     fix = f"--source {others[0]} takes other answers." if others else "Label more of them."
     problem = f"no decision is settled by {' or '.join(sources)} answers ({causes}). {fix}"
     raise InputError(problem, file=path)

@@ -9,7 +9,7 @@ from itertools import count, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from judgekit.errors import InputError, suggest
+from judgekit.errors import InputError, require_counts, suggest
 from judgekit.files.models import digest
 from judgekit.files.reading import PathLike
 from judgekit.files.tables import Columns
@@ -69,9 +69,7 @@ def extract_decisions(
         agents: Only these, if any are named.
         format: As for `load_trajectories`, like `scenario`, `system`, `columns` and `map`.
     """
-    for name, value in (("--size", size), ("--history", history)):
-        if value < 1:
-            raise InputError(f"{name} must be at least 1, not {value}.")
+    require_counts(size=size, history=history)
     items = list(one_or_many(trajectories))
     paths = [one for one in items if isinstance(one, str | os.PathLike)]
     output = Output("decisions", {Path(out): Decision}, [*(paths and expand(paths)), scenario])

@@ -4,7 +4,7 @@ The decisions are one JSON Lines file. Each rater's answers are one more, in a f
 """
 
 import random
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from string import ascii_uppercase
 from typing import Any, Self
@@ -19,7 +19,7 @@ from judgekit.files.writing import write_json_lines
 from judgekit.metrics.choice import Candidates
 from judgekit.ratings.people import People
 from judgekit.ratings.rows import Source
-from judgekit.runs.labels import label_lines
+from judgekit.runs.labels import label_rows
 
 MOST_CANDIDATES = len(ascii_uppercase)
 """A judge knows each by a letter."""
@@ -164,25 +164,22 @@ def load_answers(path: PathLike) -> list[DecisionAnswer]:
     """What stands for the decisions in the file `path`: each rater's last word on each."""
     decisions = {decision.id: decision for decision in load_decisions(path)}
     latest, people = {}, People()
-    for file in sorted(answers_folder(path).glob("*.jsonl")):
-        for line, given in answer_lines(file):
-            answer = given if given.source == "model" else people.named(given)
-            latest[answer.decision, answer.rater] = answer, file, line
+    files = sorted(answers_folder(path).glob("*.jsonl"))
+    for given, undone, place in label_rows(files, DecisionAnswer):
+        answer = given if given.source == "model" else people.named(given)
+        latest[answer.decision, answer.rater] = None if undone else (answer, place)
     standing, stale = [], []
-    for answer, file, line in latest.values():
-        if answer.undone:
-            continue
+    for answer, place in filter(None, latest.values()):
         decision, shown = decisions.get(answer.decision), len(answer.order) or None
         if decision is None or answer.content_hash not in (None, decision.content_hash(shown)):
             stale.append(answer.decision)
             continue
         if len(answer.order) > (size := len(decision.candidates)):
-            problem = f"order: {decision.id!r} has only {size} candidates."
-            raise InputError(problem, file=file, line=line)
+            raise InputError(f"order: {decision.id!r} has only {size} candidates.", file=place)
         last = (shown or size) - 1
         if answer.chosen not in (None, *range(last + 1)):
             problem = f"chosen: {answer.chosen} is not a candidate's index. Give 0 to {last}."
-            raise InputError(problem, file=file, line=line)
+            raise InputError(problem, file=place)
         standing.append(answer)
     if stale:
         warn(
@@ -190,9 +187,3 @@ def load_answers(path: PathLike) -> list[DecisionAnswer]:
             f"{path}: {listing(dict.fromkeys(stale))}."
         )
     return standing
-
-
-def answer_lines(file: Path) -> Iterator[tuple[int, DecisionAnswer]]:
-    for line, fields, undone in label_lines(file):
-        answer = validate(DecisionAnswer, fields, file=file, line=line)
-        yield line, answer.model_copy(update={"undone": True}) if undone else answer

@@ -19,6 +19,7 @@ from ray.exceptions import RayActorError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from judgekit.errors import InputError, JudgeError, JudgekitError, warn
+from judgekit.judges.protocol import Judgment
 from judgekit.llm.budget import Cost, Ledger, current_ledger
 from judgekit.runs.ray.worker import Job, JobResult, Reservation, Settlement, Worker
 from judgekit.trajectory.models import View
@@ -98,15 +99,16 @@ class Pool:
         self._seats = seats
         self._homes: WeakKeyDictionary[View, Seat] = WeakKeyDictionary()
 
-    async def perform(self, job: Job, preferred: Seat | None = None) -> tuple[JobResult, Seat]:
-        packed = job.packed()
+    async def perform(
+        self, job: Job, view: View, preferred: Seat | None = None
+    ) -> tuple[JobResult, Seat]:
         for _ in range(_ATTEMPTS):
             ready = await self._ready()
-            seat = preferred if preferred in ready else self._home_of(job.view, ready)
+            seat = preferred if preferred in ready else self._home_of(view, ready)
             with suppress(RayActorError):
-                return await seat.perform(packed), seat
+                return await seat.perform(job), seat
         cause = f"{_ATTEMPTS} Ray workers died during this judgment. Look at the nodes' memory"
-        return JobResult(response=job.failed(cause)), seat
+        return JobResult(response=Judgment.failed(cause)), seat
 
     async def rest(self) -> None:
         await asyncio.gather(*(seat.rest() for seat in self._seats))
@@ -138,13 +140,13 @@ class Seat:
         self._relays: dict[Any, asyncio.Task[None]] = {}
         self._start()
 
-    async def perform(self, packed: bytes) -> JobResult:
+    async def perform(self, job: Job) -> JobResult:
         worker, ledger = self._worker, current_ledger()
         if ledger and worker not in self._relays:
             self._relays[worker] = asyncio.create_task(_relay(worker, ledger))
         self.load += 1
         try:
-            result: JobResult = await worker.perform.remote(packed, metered=ledger is not None)
+            result: JobResult = await worker.perform.remote(job, metered=ledger is not None)
         except RayActorError:
             if worker is self._worker:
                 self.stop()

@@ -5,20 +5,16 @@ from __future__ import annotations
 import pickle
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from judgekit.errors import InputError, JudgekitError, warn
 from judgekit.extras import require_extra
 from judgekit.judges.load import own_settings
 from judgekit.judges.protocol import (
-    Choice,
     Fingerprint,
     Judge,
     Judgment,
-    PairJudge,
-    PairRequest,
     Request,
-    Response,
     shared_work,
 )
 from judgekit.llm.model import load_model, models_of
@@ -26,7 +22,7 @@ from judgekit.llm.retries import most_in_flight
 from judgekit.llm.settings import RULES, PanelSettings, Settings, members_of
 from judgekit.metrics.rubric import Metric
 from judgekit.runs.executor import is_dry_run
-from judgekit.runs.ray.worker import Job, PairJob
+from judgekit.runs.ray.worker import Job, packed
 
 if TYPE_CHECKING:
     from judgekit.runs.ray.cluster import Pool, Seat
@@ -69,10 +65,10 @@ class RemoteJudge:
         self.settings = settings
         # Calls to a provider stay within the run's own concurrency.
         self.concurrency = pool.size * _QUESTIONS_PER_GPU if _uses_gpu(settings) else 1
-        self._judge = cast(PairJudge, judge)
+        self._judge = judge
         self._pool = pool
         self._share = pickle.dumps(for_one_of(pool.size, settings))
-        self._reported: dict[tuple[type, str], Fingerprint] = {}
+        self._reported: dict[str, Fingerprint] = {}
         self._most_refusals = 0
         self._most_refused: Seat | None = None
         self._warned: set[str] = set()
@@ -85,37 +81,29 @@ class RemoteJudge:
         return shared_work(self._judge, request)
 
     def fingerprint(self, metric: Metric) -> Fingerprint:
-        return self._reported.get((Request, metric.name)) or self._judge.fingerprint(metric)
-
-    def pair_fingerprint(self, metric: Metric) -> Fingerprint:
-        reported = self._reported.get((PairRequest, metric.name))
-        return reported or self._judge.pair_fingerprint(metric)
-
-    async def rate(self, request: Request) -> Judgment:
-        return cast(Judgment, await self._forward(Job, request, self.fingerprint(request.metric)))
-
-    async def choose(self, request: PairRequest) -> Choice:
-        return cast(
-            Choice, await self._forward(PairJob, request, self.pair_fingerprint(request.metric))
-        )
+        return self._reported.get(metric.name) or self._judge.fingerprint(metric)
 
     async def aclose(self) -> None:
         await self._pool.rest()
 
-    async def _forward(
-        self, kind: type[Job], request: Request | PairRequest, known: Fingerprint
-    ) -> Response:
-        at_once = max(most_in_flight.get() / self._pool.size, 1)
-        job = kind(settings=self._share, request=request, fingerprint=known, most_in_flight=at_once)
-        result, seat = await self._pool.perform(job)
+    async def rate(self, request: Request) -> Judgment:
+        known, view = self.fingerprint(request.metric), request.view
+        job = Job(
+            settings=self._share,
+            trajectory=packed(view),
+            question={name: value for name, value in vars(request).items() if name != "view"},
+            fingerprint=known,
+            most_in_flight=max(most_in_flight.get() / self._pool.size, 1),
+        )
+        result, seat = await self._pool.perform(job, view)
         if _refusals(result.fingerprint or known) < self._most_refusals:
             # Another worker has since met a refusal, and a run is to end with one fingerprint.
-            result, seat = await self._pool.perform(job, preferred=self._most_refused)
+            result, seat = await self._pool.perform(job, view, preferred=self._most_refused)
         if isinstance(result.response, JudgekitError):
             raise result.response
-        if result.response.status == "ok" or getattr(result.response, "parts", None):
+        if result.response.status == "ok" or result.response.parts:
             # The row reads it next, and so carries the fingerprint that really made it.
-            self._reported[type(request), request.metric.name] = used = result.fingerprint or known
+            self._reported[request.metric.name] = used = result.fingerprint or known
             if (refusals := _refusals(used)) > self._most_refusals:
                 self._most_refusals, self._most_refused = refusals, seat
         for message in result.warnings:

@@ -1,28 +1,27 @@
 """The actor: one process that builds each judge once, and answers jobs concurrently."""
 
 import asyncio
-import io
 import os
 import pickle
 import warnings
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import count
-from typing import Any, NamedTuple, TypeAlias, cast
+from typing import Any, NamedTuple, TypeAlias
 
 from judgekit.errors import JudgeError, JudgekitError, JudgekitWarning
 from judgekit.judges.checklist import rate
 from judgekit.judges.load import load_judge
 from judgekit.judges.protocol import (
-    Choice,
     Closable,
     Fingerprint,
+    Judge,
     Judgment,
-    PairJudge,
-    Response,
+    Request,
 )
 from judgekit.llm.budget import Cost, use_ledger
 from judgekit.llm.retries import most_in_flight
+from judgekit.metrics.rubric import Metric
 from judgekit.trajectory.models import View
 
 _VIEWS_KEPT = 64
@@ -32,68 +31,32 @@ _VIEWS_KEPT = 64
 class Job:
     settings: bytes
     """Pickled, so that they are also the key under which a worker keeps the judge."""
-    request: Any
+    trajectory: bytes
+    """Likewise, so that it is packed, unpacked and rendered once for all its jobs."""
+    question: dict[str, Any]
+    """The other fields of the request."""
     fingerprint: Fingerprint
     """What the driver takes the judge to be."""
     most_in_flight: float
     """A worker's share of the calls that an endpoint may have at once."""
 
-    @property
-    def view(self) -> View:
-        return cast(View, self.request.view)
-
-    async def respond(self, judge: PairJudge) -> Response:
-        return await rate(judge, self.request)
-
-    def fingerprint_of(self, judge: PairJudge) -> Fingerprint:
-        return judge.fingerprint(self.request.metric)
-
-    def failed(self, cause: str) -> Response:
-        return Judgment.failed(cause)
-
-    def packed(self) -> bytes:
-        """For `pickle.loads`. A trajectory is packed, unpacked and rendered once for its jobs."""
-        file = io.BytesIO()
-        _Packer(file).dump(self)
-        return file.getvalue()
-
-
-class PairJob(Job):
-    @property
-    def view(self) -> View:
-        return cast(View, self.request.first)
-
-    async def respond(self, judge: PairJudge) -> Response:
-        return await judge.choose(self.request)
-
-    def fingerprint_of(self, judge: PairJudge) -> Fingerprint:
-        return judge.pair_fingerprint(self.request.metric)
-
-    def failed(self, cause: str) -> Response:
-        return Choice.failed(cause)
-
 
 @dataclass(frozen=True, kw_only=True)
 class JobResult:
-    response: Response | JudgekitError
+    response: Judgment | JudgekitError
     """An error travels as a value, since Ray would wrap a raised one in its traceback."""
     fingerprint: Fingerprint | None = None
     """That of the response, if it is not the job's."""
     warnings: tuple[str, ...] = ()
 
 
-class _Packer(pickle.Pickler):
-    def reducer_override(self, value: object) -> Any:
-        return (_unpack, (_pack(value),)) if isinstance(value, View) else NotImplemented
-
-
 @lru_cache(_VIEWS_KEPT)
-def _pack(view: View) -> bytes:
+def packed(view: View) -> bytes:
     return pickle.dumps(view.trajectory)
 
 
 @lru_cache(_VIEWS_KEPT)
-def _unpack(trajectory: bytes) -> View:
+def _unpacked(trajectory: bytes) -> View:
     return View(pickle.loads(trajectory))
 
 
@@ -151,7 +114,7 @@ class WorkerLedger:
 class Worker:
     def __init__(self, threads: int) -> None:
         os.environ["OMP_NUM_THREADS"] = str(threads)  # torch reads it when the first model loads.
-        self._judges: dict[bytes, PairJudge] = {}
+        self._judges: dict[bytes, Judge] = {}
         self._ledger = WorkerLedger()
         self._in_flight: set[asyncio.Task[Any]] = set()
         self._warned = warnings.catch_warnings(record=True).__enter__()
@@ -159,22 +122,21 @@ class Worker:
     async def started(self) -> None:
         """Returns once Ray has found room for this worker."""
 
-    async def perform(self, packed: bytes, *, metered: bool) -> JobResult:
-        job: Job = pickle.loads(packed)
+    async def perform(self, job: Job, *, metered: bool) -> JobResult:
+        request = Request(view=_unpacked(job.trajectory), **job.question)
         most_in_flight.set(job.most_in_flight)
         try:
-            judge = self._judge_of(job)
-            _refuse_another_judge(job, judge)
+            judge = self._judge_of(job, request.metric)
             with use_ledger(self._ledger if metered else None):
-                responding = asyncio.create_task(_respond(job, judge))
+                responding = asyncio.create_task(_respond(judge, request))
             self._in_flight.add(responding)
             responding.add_done_callback(self._in_flight.discard)
             response = await responding
         except JudgekitError as error:
             return JobResult(response=error)
         except asyncio.CancelledError:
-            return JobResult(response=job.failed("the run was stopped"))
-        fingerprint = job.fingerprint_of(judge)
+            return JobResult(response=Judgment.failed("the run was stopped"))
+        fingerprint = judge.fingerprint(request.metric)
         return JobResult(
             response=response,
             fingerprint=None if fingerprint == job.fingerprint else fingerprint,
@@ -199,31 +161,27 @@ class Worker:
     async def answer_reservation(self, number: int, refusal: JudgekitError | None) -> None:
         self._ledger.answer(number, refusal)
 
-    def _judge_of(self, job: Job) -> PairJudge:
+    def _judge_of(self, job: Job, metric: Metric) -> Judge:
         if job.settings not in self._judges:
-            self._judges[job.settings] = cast(PairJudge, load_judge(pickle.loads(job.settings)))
-        return self._judges[job.settings]
+            self._judges[job.settings] = load_judge(pickle.loads(job.settings))
+        judge = self._judges[job.settings]
+        there, here = job.fingerprint, judge.fingerprint(metric)
+        if here != there and (changes := there.as_asked().changes_to(here.as_asked())):
+            raise JudgeError(
+                f"{judge.name} is another judge on a Ray worker than on the driver: "
+                f"{'; '.join(changes)}. Give every node the same judgekit, weights and endpoint."
+            )
+        return judge
 
     def _take_warnings(self) -> tuple[str, ...]:
         taken = [self._warned.pop(0) for _ in range(len(self._warned))]
         return tuple(str(each.message) for each in taken if each.category is JudgekitWarning)
 
 
-async def _respond(job: Job, judge: PairJudge) -> Response:
+async def _respond(judge: Judge, request: Request) -> Judgment:
     try:
-        return await job.respond(judge)
+        return await rate(judge, request)
     except JudgekitError:
         raise
     except Exception as error:
-        return job.failed(f"the judge raised {type(error).__name__}: {error}")
-
-
-def _refuse_another_judge(job: Job, judge: PairJudge) -> None:
-    here = job.fingerprint_of(judge)
-    if here == job.fingerprint:
-        return
-    if changes := job.fingerprint.as_asked().changes_to(here.as_asked()):
-        raise JudgeError(
-            f"{judge.name} is another judge on a Ray worker than on the driver: "
-            f"{'; '.join(changes)}. Give every node the same judgekit, weights and endpoint."
-        )
+        return Judgment.failed(f"the judge raised {type(error).__name__}: {error}")

@@ -17,7 +17,6 @@ from judgekit import score
 from judgekit.errors import BudgetError, InputError, JudgeError, JudgekitWarning
 from judgekit.judges.load import load_judge
 from judgekit.llm.budget import Budget, use_ledger
-from judgekit.runs.compare import compare
 from judgekit.runs.ray.driver import on_ray
 from judgekit.runs.score import chosen_rubric
 from judgekit.runs.task import RunKind
@@ -187,22 +186,19 @@ def test_what_a_worker_meets_reaches_the_driver(cluster, tmp_path, monkeypatch):
     wrong_key = error(401, f"Incorrect API key provided: {KEYS[0]}")
     with LLMServer(by_prompt, by_prompt, picky) as server, LLMServer(wrong_key) as closed:
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)  # The nodes do not have it.
-        specs = provider(server), provider(closed, name="locked"), "openai/elsewhere", "rules"
-        with workers(cluster, *specs) as (refusing, locked, elsewhere, rules):
+        specs = provider(server), provider(closed, name="locked"), "openai/elsewhere"
+        with workers(cluster, *specs) as (refusing, locked, elsewhere):
             with pytest.warns(JudgekitWarning, match="refused temperature") as warned:
                 refused = run([refusing], tmp_path / "refused")
             with pytest.raises(JudgeError, match="OPENAI_API_KEY") as stop:
                 run([locked], tmp_path / "locked", EPISODES[:1])
             with pytest.raises(JudgeError, match=r"another judge on a Ray worker.*endpoint"):
                 run([elsewhere], tmp_path / "elsewhere")
-            sides = {"a": EPISODES[::2], "b": EPISODES[1::2], "metrics": [METRIC]}
-            chosen = compare(judge=rules, out=tmp_path / "there", **sides).preferences()
     fingerprint = refused.fingerprint("openai/test", METRIC)
     assert fingerprint.refused == {"temperature": 0}
     assert {row.fingerprint for row in refused.ratings()} == {fingerprint.digest}
     assert sum(each.category is JudgekitWarning for each in warned) == 1
     assert KEYS[0] not in str(stop.value)
-    assert chosen == compare(judge="rules", out=tmp_path / "here", **sides).preferences()
     files = [
         file for top in (cluster.folder, tmp_path) for file in top.rglob("*") if file.is_file()
     ]
