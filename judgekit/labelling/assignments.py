@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +26,7 @@ from judgekit.ratings.people import People
 from judgekit.ratings.rows import source_of
 from judgekit.runs.choices import Choices
 from judgekit.runs.durable import holding
-from judgekit.runs.folder import Run, open_run
+from judgekit.runs.folder import Run, open_run, stored_trajectories
 from judgekit.runs.labels import LABELS, QUEUED, label_rows
 from judgekit.runs.sample import (
     SAMPLE,
@@ -218,6 +218,8 @@ def warn_of_small_sample(path: PathLike, *, size: int | None) -> None:
     run, least = open_run(path), Thresholds()
     if not (sample := recorded_sample(run)):
         return
+    if shortage := scenario_shortage(run):
+        warn(shortage)
     sample = sample.first(size)
     scenarios = {(one.system, one.id): one.scenario_id or (one.id,) for one in run.trajectories()}
     parts = grouped(sample.units, lambda one: "/".join(dict.fromkeys(one.topic)))
@@ -240,12 +242,25 @@ def warn_of_small_sample(path: PathLike, *, size: int | None) -> None:
             f"{lack}: that takes {least.min_items} labelled {run.kind.words.items}, and the "
             f"sample has {len(sample.items)}. {fix}"
         )
-    elif not few and min(spread) < least.min_scenarios:
+    elif not (few or shortage) and min(spread) < least.min_scenarios:
         warn(
             f"{lack} on new scenarios: that takes {least.min_scenarios} scenarios, and the sample "
-            f"has {min(spread)}. Score more scenarios first, or calibrate with --claim "
-            "these_scenarios, for a verdict about these alone."
+            f"has {min(spread)}. Raise --size, or score more scenarios first."
         )
+
+
+def scenario_shortage(run: Run) -> str | None:
+    """What to know before labelling, where no labels could meet the built-in policies."""
+    least, episodes = Thresholds().min_scenarios, Counter[object]()
+    for one in islice(stored_trajectories(run), 0, None, run.kind.width):
+        episodes[one.scenario_id or (one.id,)] += 1
+        if len(episodes) >= least:
+            return None
+    narrower = ", or calibrate with --claim these_scenarios, for a verdict about these alone"
+    return (
+        f"Trust takes {least} scenarios, and this run has {len(episodes)}. Before anyone labels, "
+        f"score more scenarios{narrower if episodes.total() >= least else ''}."
+    )
 
 
 def _check(

@@ -9,7 +9,7 @@ import pytest
 from judgekit import score
 from judgekit.calibration.inputs.labels import gather_labels
 from judgekit.errors import InputError, JudgekitWarning
-from judgekit.labelling.assignments import assign, draw, warn_of_small_sample
+from judgekit.labelling.assignments import assign, draw, scenario_shortage, warn_of_small_sample
 from judgekit.labelling.cards import MARK, RaterReply
 from judgekit.labelling.sheet import export_sheet
 from judgekit.labelling.store import open_label_file
@@ -185,6 +185,21 @@ def test_too_few_units_for_a_pass_are_named(run):
     draw(run, size=50)
     with pytest.warns(JudgekitWarning, match="50 of manners/rude"):
         warn_of_small_sample(run, size=None)
+
+
+@pytest.mark.parametrize(("scenarios", "may_narrow"), [(1, False), (9, True)])
+def test_too_few_scenarios_are_named_however_many_labels_are_drawn(tmp_path, scenarios, may_narrow):
+    run = unit_run(tmp_path / "run", turns=(20,) * scenarios)
+    draw(run, size=10)
+    with pytest.warns(JudgekitWarning) as warned:
+        warn_of_small_sample(run, size=None)
+    first = str(warned[0].message)
+    assert f"10 scenarios, and this run has {scenarios}." in first
+    assert ("these_scenarios" in first) == may_narrow
+
+
+def test_ten_scenarios_are_enough(run):
+    assert scenario_shortage(run) is None
 
 
 def test_a_sheet_marks_each_unit_and_is_read_back_with_its_weights(run, tmp_path):
