@@ -16,7 +16,7 @@ from functools import cached_property
 
 import numpy as np
 
-from benchmarks.simulation import KINDS, POLICY, without_faults
+from benchmarks.simulation import KINDS, POLICY, stopping_early, without_faults
 from judgekit.calibration.checks.alignment import check_alignment
 from judgekit.calibration.checks.probe import LabelProbeChecker
 from judgekit.calibration.checks.trials import Trials
@@ -110,7 +110,7 @@ class Calibration:
             trials = replace(self._trials(name, asked), asked=asked)
         else:
             trials = self._trials(name, self.judge.towards or 0)
-        return LabelProbeChecker(name).stopping_early(trials, thresholds)
+        return stopping_early(LabelProbeChecker(name), trials, thresholds)
 
     def _guesses(self, count: int) -> Floats:
         return self.rng.choice(len(self.frequencies), count, p=self.frequencies) + 1.0

@@ -96,7 +96,7 @@ def _favoured(rng: Rng) -> tuple[Floats, Floats, list[int], list[Correction]]:
     scores = rate(rng, latent, np.array([[FAVOUR], [0], [0], [0], [0]]))
     known = rng.permuted(np.tile(np.arange(200) < LABELS, (5, 1)), axis=1)
     labels, names = np.where(known, rate(rng, latent), np.nan), scenarios.tolist()
-    own = (LabelledScores.of(*sides, names) for sides in zip(scores, labels, strict=True))
+    own = (LabelledScores(*sides, names) for sides in zip(scores, labels, strict=True))
     fits = [Correction.of(one.scores, names, {"": one}, bounds=BOUNDS) for one in own]
     return scores, labels, names, fits
 
@@ -119,7 +119,7 @@ def favoured_checklist(rng: Rng, scenarios: int = 100) -> Outcomes:
             roots = np.sqrt(np.bincount(said, minlength=2))
             chance = np.minimum(1, UNIT_LABELS / (roots[1 * said] * roots.sum()))
             labels = np.where(rng.random(truth.size) < chance, truth, np.nan)
-            own = LabelledScores.of(said, labels, names)
+            own = LabelledScores(said, labels, names)
             answers[name] = replace(own, weights=1 / chance, pulls=4 / 3 / 5)
             shares.append(said.reshape(-1, 5).mean(axis=1))
         scores.append(1 + 4 * np.mean(shares, axis=0))

@@ -22,11 +22,12 @@ import numpy as np
 from judgekit.calibration.checks.alignment import check_alignment
 from judgekit.calibration.checks.bias import LengthBias, SelfPreference
 from judgekit.calibration.checks.limits import stretch_of
-from judgekit.calibration.checks.probe import ControlChecker, ProbeChecker
+from judgekit.calibration.checks.probe import ControlChecker, ProbeChecker, TrialChecker
 from judgekit.calibration.checks.registry import JudgeEvidence, load_policy, run_checks
-from judgekit.calibration.checks.trials import Trials
+from judgekit.calibration.checks.trials import Look, Trials
 from judgekit.calibration.comparison import Comparison
 from judgekit.calibration.ledger import FIRST, Turn
+from judgekit.calibration.policy import Thresholds
 from judgekit.calibration.probe_plan import DEFAULT_PROBE_SIZE
 from judgekit.calibration.result import PRECONDITIONS, Check
 from judgekit.metrics.ordinal import Scale
@@ -121,8 +122,9 @@ class Calibration:
                 own_family = 1.0 * (np.arange(self.items) < self.items / 2)
                 return SelfPreference().test(self.sample, own_family, SCALE.span, thresholds)
         checker = ControlChecker() if name == "control" else ProbeChecker(name)
-        test = checker.stopping_early if self.stops_early else checker.test
-        return test(self.trials(name), thresholds)
+        if self.stops_early:
+            return stopping_early(checker, self.trials(name), thresholds)
+        return checker.test(self.trials(name), thresholds)
 
     def next_judge(self, attempt: Turn) -> "Calibration":
         """One as good, with errors of its own, on the same trajectories and labels."""
@@ -180,6 +182,20 @@ class Calibration:
             scale=SCALE,
             stretch=stretch_of(self.sample),
         )
+
+
+def stopping_early(checker: TrialChecker, trials: Trials, thresholds: Thresholds) -> Check:
+    """What `calibrate` would find, for trials whose answers are all at hand."""
+    for look in checker.looks(trials.items, trials.kinds, thresholds, trials.step):
+        if (check := checker.test(seen_at(look, trials), thresholds)).outcome != "inconclusive":
+            break
+    return check
+
+
+def seen_at(look: Look, trials: Trials) -> Trials:
+    names = ("baseline", "rerun", "edited", "items", "clusters", "kinds", "positions", "asked")
+    seen = {n: own[: look.size] for n in names if (own := getattr(trials, n)) is not None}
+    return replace(trials, **seen, look=look)
 
 
 @cache

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from judgekit.calibration.certificate import Certificate, calibration_output, save_calibration
-from judgekit.calibration.checks.raters import dissenter
+from judgekit.calibration.checks.alignment import dissenter
 from judgekit.calibration.checks.registry import JudgeEvidence, load_policy, run_checks
 from judgekit.calibration.choices import comparison_for
 from judgekit.calibration.comparison import Comparison
@@ -16,7 +16,7 @@ from judgekit.calibration.inputs.sides import Inputs, TableOptions
 from judgekit.calibration.learned import without_learned
 from judgekit.calibration.ledger import enter_attempts, learned_by, ledger_notes
 from judgekit.calibration.policy import DEFAULT_POLICY, Policy
-from judgekit.calibration.probe_plan import DEFAULT_PROBE_SIZE, Probing
+from judgekit.calibration.probe_plan import Probing
 from judgekit.calibration.probes.edits import Probe
 from judgekit.calibration.probing import probed
 from judgekit.calibration.ranking import ranking
@@ -108,8 +108,7 @@ def calibrate(
         progress: Called with the number of calls done and their total.
     """
     probing = Probing(
-        size=DEFAULT_PROBE_SIZE if probe_size is None else probe_size,
-        always=probe_size is not None,
+        size=probe_size,
         probes=list(probes) if isinstance(probes, Iterable) else [probes],
         judges={j.name: j for j in load_judges(judge, api_base=api_base)} if judge else {},
         api_base=api_base,
@@ -182,7 +181,7 @@ def certify(
         provenance=_provenance(labels.values(), inputs.runs, policy),
         notes=(
             *inputs.join_notes,
-            *everything[0].notes(everything),
+            *_remarks(everything),
             *inputs.table_notes,
             *ledger_notes(labelled),
         ),
@@ -236,6 +235,13 @@ def comparisons_in(inputs: Inputs[Any]) -> Iterator[Comparison]:
                     higher_is_better=title_of(*key) not in inputs.lower_is_better,
                     runs=runs,
                 )
+
+
+def _remarks(comparisons: Sequence[Comparison]) -> Iterator[str]:
+    """Each once, with the metrics that it holds for."""
+    remarks = ((remark, one.title) for one in comparisons for remark in one.remarks())
+    for remark, found in grouped(remarks, lambda pair: pair[0]).items():
+        yield f"{remark} ({', '.join(metric for _, metric in found)})."
 
 
 def _result(evidence: JudgeEvidence, by: Sequence[str]) -> Result:

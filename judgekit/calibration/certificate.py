@@ -15,7 +15,7 @@ from judgekit.calibration.findings import WORST_FIRST
 from judgekit.calibration.result import Result, Verdict, Verdicts
 from judgekit.document.blocks import Block
 from judgekit.document.terminal import Printable
-from judgekit.errors import InputError, listing
+from judgekit.errors import listing
 from judgekit.files.models import FormatVersion, Versioned, digest, read_model, validate
 from judgekit.files.reading import PathLike, json_lines, read_text
 from judgekit.files.writing import Output, json_line, json_text, marked_by
@@ -247,12 +247,6 @@ class CalibrationFolder:
 
 def open_calibration(path: PathLike) -> CalibrationFolder:
     """The folder that `calibrate` wrote."""
-    if not (Path(path) / CERTIFICATE_FILE).is_file():
-        raise InputError(
-            f"this is not a calibration: it has no {CERTIFICATE_FILE}. "
-            "Give the folder that `judgekit calibrate --out` wrote.",
-            file=path,
-        )
     return CalibrationFolder(path=Path(path), certificate=load_certificate(path))
 
 

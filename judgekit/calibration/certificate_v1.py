@@ -45,11 +45,11 @@ def _alignment(old: Check, result: Result, bars: Thresholds) -> Check:
     found = checker_for("alignment", result.kind).recheck(StoredCheck(check, result, bars))
     # That rule also rejected on an alpha from too few items.
     stands = {
-        "pass": found.may_pass,
+        "pass": found.outcome == "pass",
         "fail": not old.counts.get("rated_twice") or measured_alpha(old),
     }
     outcome = old.outcome if stands.get(old.outcome, True) else "inconclusive"
-    if (outcome := "fail" if found.must_fail else outcome) == old.outcome:
+    if (outcome := "fail" if found.outcome == "fail" else outcome) == old.outcome:
         return check
     summary = f"{_FOUND[outcome]}. It said: {old.summary}"
     words = {"outcome": outcome, "summary": summary, "advice": _AGAIN, "needed": None}

@@ -130,13 +130,8 @@ class ChoiceComparison(Comparison):
     @cached_property
     def failures(self) -> dict[str | None, tuple[int, int]]:
         """Each order is a call, and it is no one system's."""
-        calls = sum(row.status != "not_applicable" and was_asked(row) for row in self.judged)
-        return {None: (len(self.failure_causes), calls)}
-
-    @property
-    def failure_causes(self) -> list[str]:
-        asked = filter(was_asked, self.judged)
-        return [row.error or "none is given" for row in asked if row.status == "failed"]
+        calls = Counter(row.status for row in self.judged if was_asked(row))
+        return {None: (calls["failed"], calls["failed"] + calls["ok"])}
 
     @cached_property
     def skipped(self) -> int:
@@ -219,18 +214,6 @@ class ChoiceComparison(Comparison):
             _nominal_alpha(first_votes(judges[0].labelled).values(), claim, of="labels"),
             _nominal_alpha(first_votes(judged).values(), claim, of="judges"),
         )
-
-    @classmethod
-    def notes(cls, comparisons: Sequence[Self]) -> Iterator[str]:
-        for one in comparisons:
-            who, labelled = " on ".join(one.key), len(one.labels)
-            if missing := labelled - len(one.pairs):
-                yield (
-                    f"{who} has no choice for {missing} of {labelled} labelled pairs. A pair is "
-                    "left out if it was not judged, does not apply, or failed in any order."
-                )
-            if any(len(pair.repeats) > 1 for pair in one.all_pairs):
-                yield f"{who} has repeats, and is measured against the labels on its first alone."
 
 
 def comparison_for(kind: MetricKind) -> type[Comparison]:

@@ -238,7 +238,7 @@ class Comparison:
 
     @property
     def failure_causes(self) -> list[str]:
-        asked = filter(was_asked, self.judge.rows)
+        asked = filter(was_asked, self.judged)
         return [row.error for row in asked if row.status == "failed" and row.error]
 
     @cached_property
@@ -392,19 +392,13 @@ class Comparison:
             first._alpha(pooled(own), clusters, claim, of="judges"),
         )
 
-    @classmethod
-    def notes(cls, comparisons: Sequence[Self]) -> Iterator[str]:
-        """Each remark once, with the metrics that it holds for."""
-        remarks = ((remark, one.title) for one in comparisons for remark in one._remarks())
-        for remark, found in grouped(remarks, lambda pair: pair[0]).items():
-            yield f"{remark} ({', '.join(metric for _, metric in found)})."
-
-    def _remarks(self) -> Iterator[str]:
-        judge, labelled = self.judge.name, len(self.labels)
+    def remarks(self) -> Iterator[str]:
+        """What a reader of the certificate must know of these figures."""
+        judge, total, words = self.judge.name, len(self.labels), self.words
         if not self.applies:
-            yield f"{judge} gets no verdict where it marks every {self.words.item} not_applicable"
+            yield f"{judge} gets no verdict where it marks every {words.item} not_applicable"
             return
-        if note := self.words.note:
+        if note := words.note:
             yield note
         if self._looks_drawn_by_answer:
             yield (
@@ -412,8 +406,8 @@ class Comparison:
                 "figures are reweighted to its own rate of yes, and its confusion table is not. If "
                 "another judge's answers chose them, add a sampling_probability column"
             )
-        if missing := labelled - len(self.items):
-            yield f"{judge} has no score for {missing} of {labelled} labelled {self.words.items}"
+        if missing := total - len(self.items):
+            yield f"{judge} has no {words.answer} for {missing} of {total} labelled {words.items}"
         if any(len(calls) > 1 for calls in self.judge.calls.values()):
             yield f"{judge} has repeats, and is measured against the labels on its first call alone"
         if any(person.name == judge for person in self.people):

@@ -2,14 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from math import fsum, nan
 from operator import attrgetter
 from statistics import fmean
 from types import MappingProxyType
 from typing import NamedTuple, TypeAlias
-
-import numpy as np
 
 from judgekit.calibration.policy import Thresholds
 from judgekit.files.models import StrictModel
@@ -121,12 +118,12 @@ def correction(
     def labelled(name: str | None, found: Sequence[_Pull]) -> LabelledScores:
         items = grouped(found, lambda one: (name, one.trajectory, one.unit))
         drawn = [given.get(item, []) for item in items]
-        scores = [fmean(one.score for one in own) for own in items.values()]
-        means = [fmean([series.of(row) or 0 for row in own] or [nan]) for own in drawn]
-        return replace(
-            LabelledScores.of(scores, means, (own[0].cluster for own in items.values())),
-            weights=1 / np.array([own[0].sampling_probability or 1 if own else 1 for own in drawn]),
-            pulls=np.array([sum(one.pull for one in own) for own in items.values()]),
+        return LabelledScores(
+            scores=[fmean(one.score for one in own) for own in items.values()],
+            labels=[fmean([series.of(row) or 0 for row in own] or [nan]) for own in drawn],
+            scenarios=[own[0].cluster for own in items.values()],
+            weights=[1 / (own[0].sampling_probability or 1) if own else 1.0 for own in drawn],
+            pulls=[sum(one.pull for one in own) for own in items.values()],
         )
 
     episodes, bounds = per_trajectory(counted or ratings), series.scale.bounds

@@ -55,31 +55,26 @@ class LabelPlan(StrictModel):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Population:
+class Simulation:
     """Interchangeable raters, and a judge whose errors are independent of theirs."""
 
     alpha: float
     """Among the people's rounded ratings."""
-    correlation: float
-    """Of the judge's rounded score with one person's rating."""
-    rate: float | None = None
-    """Of yes, where units are answered in place of whole runs."""
+    share: float
+    """The correlation of the judge's rounded score with one person's, as a share of `alpha`."""
+    thresholds: Thresholds
+    seed: int = 0
+    claim: Claim = "new_scenarios"
+    yes: float | None = None
+    """The rate of yes, where units are answered in place of whole runs."""
 
-    def sample(
-        self,
-        rng: np.random.Generator,
-        *,
-        size: int,
-        raters: int,
-        scenarios: int,
-        claim: Claim = "new_scenarios",
-    ) -> Sample:
+    def sample(self, rng: np.random.Generator, *, size: int, raters: int, scenarios: int) -> Sample:
         """So many trajectories or units, drawn and shared out as `label` does."""
-        if self.rate is None:
+        if self.yes is None:
             scenario = np.arange(size) % scenarios
             scores = 1 + self._answers(rng, scenario, raters)
             people = ItemRatings.from_table(scores[:, 1:])
-            return Sample(judge=scores[:, 0], people=people, units=Units.of(scenario, claim))
+            return Sample(judge=scores[:, 0], people=people, units=Units.of(scenario, self.claim))
         episode = np.arange(_JUDGED_UNITS) % max(_JUDGED_TRAJECTORIES, scenarios)
         answers = self._answers(rng, episode % scenarios, raters)
         said = answers[:, 0].astype(np.intp)
@@ -88,16 +83,16 @@ class Population:
         order[:size] = rng.permutation(order[:size])
         answers, episode = answers[order], episode[order]
         answers[_rated_twice(size) :, 2:] = np.nan
-        drawn, every = (Units.of(x % scenarios, claim, x) for x in (episode[:size], episode))
+        drawn, every = (Units.of(x % scenarios, self.claim, x) for x in (episode[:size], episode))
         people, judged = ItemRatings.from_table(answers[:size, 1:]), Judged(answers[:, 0], every)
         sample = Sample(judge=answers[:size, 0], people=people, units=drawn, judged=judged)
         return YES_NO.reweighted(sample)
 
-    def check(self, sample: Sample, thresholds: Thresholds) -> str:
+    def check(self, sample: Sample) -> str:
         """The outcome of the alignment check."""
-        if self.rate is None:
-            return check_alignment(sample, thresholds).outcome
-        return check_alignment(sample, thresholds, YES_NO, of_units=True).outcome
+        if self.yes is None:
+            return check_alignment(sample, self.thresholds).outcome
+        return check_alignment(sample, self.thresholds, YES_NO, of_units=True).outcome
 
     @property
     def possible(self) -> bool:
@@ -114,37 +109,22 @@ class Population:
 
     @cached_property
     def _cuts(self) -> Floats:
-        return np.array(_CUTS if self.rate is None else [NormalDist().inv_cdf(1 - self.rate)])
+        return np.array(_CUTS if self.yes is None else [NormalDist().inv_cdf(1 - self.yes)])
 
     @cached_property
     def _loadings(self) -> tuple[float, float]:
         """On quality, the judge's and a person's. Rounding costs agreement, which they make up."""
         people = np.interp(self.alpha, _rounded(_LOADINGS**2, self._cuts), _LOADINGS)
-        judge = np.interp(self.correlation, _rounded(_LOADINGS * people, self._cuts), _LOADINGS)
+        correlation = self.share * self.alpha
+        judge = np.interp(correlation, _rounded(_LOADINGS * people, self._cuts), _LOADINGS)
         return float(judge), float(people)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Simulation:
-    alpha: float
-    share: float
-    """The judge's correlation with people, as a share of their alpha."""
-    thresholds: Thresholds
-    seed: int
-    claim: Claim = "new_scenarios"
-    yes: float | None = None
-    """The rate of yes, for units."""
-
-    def population(self, share: float) -> Population:
-        return Population(alpha=self.alpha, correlation=share * self.alpha, rate=self.yes)
 
     @cached_property
     def deserved(self) -> str:
         """A fail if endless labels would give one, and otherwise a pass."""
-        population = replace(self.population(self.share), rate=None)
-        rng = np.random.default_rng(0)
-        sample = population.sample(rng, size=_ENDLESS, raters=2, scenarios=_ENDLESS)
-        return "fail" if population.check(sample, self.thresholds) == "fail" else "pass"
+        whole = replace(self, yes=None, claim="new_scenarios")
+        sample = whole.sample(np.random.default_rng(0), size=_ENDLESS, raters=2, scenarios=_ENDLESS)
+        return "fail" if whole.check(sample) == "fail" else "pass"
 
     @property
     def obstacle(self) -> str | None:
@@ -160,16 +140,15 @@ class Simulation:
     def ways(
         self, chance: float, raters: Sequence[int], scenarios: int | None, minutes: float
     ) -> tuple[LabelPlan, ...]:
-        if not self.population(self.share).possible:
+        if not self.possible:
             warn(f"Units have no plan: no judge of yes and no has a share of {self.share:g}.")
             return ()
         return tuple(self._smallest(chance, count, scenarios, minutes) for count in raters)
 
-    def rate(self, outcome: str, share: float, **sizes: int) -> float:
-        """How often a judge of this share gets the outcome, at the sizes of `Population.sample`."""
-        population, rng = self.population(share), np.random.default_rng(self.seed)
-        samples = (population.sample(rng, claim=self.claim, **sizes) for _ in range(SIMULATIONS))
-        return fmean(population.check(each, self.thresholds) == outcome for each in samples)
+    def rate(self, outcome: str, **sizes: int) -> float:
+        """How often the judge gets the outcome, at the sizes that `sample` takes."""
+        rng = np.random.default_rng(self.seed)
+        return fmean(self.check(self.sample(rng, **sizes)) == outcome for _ in range(SIMULATIONS))
 
     def _smallest(
         self, chance: float, raters: int, scenarios: int | None, minutes: float
@@ -184,7 +163,7 @@ class Simulation:
 
         @cache
         def reached(size: int) -> float:
-            return self.rate(self.deserved, self.share, **sizes(size))
+            return self.rate(self.deserved, **sizes(size))
 
         size = _SIZES[bisect_left(_SIZES, chance, hi=len(_SIZES) - 1, key=reached)]
         labels = size + (raters - 1) * (_rated_twice(size) if self.yes else size)
@@ -197,7 +176,7 @@ class Simulation:
             minutes=labels * minutes,
             chance=reached(size),
             enough=reached(size) >= chance,
-            poor_judge_passes=self.rate("pass", POOR_SHARE, **sizes(size)),
+            poor_judge_passes=replace(self, share=POOR_SHARE).rate("pass", **sizes(size)),
         )
 
 

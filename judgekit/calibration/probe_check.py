@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from math import inf, isnan
 from typing import TypeAlias
 
@@ -41,7 +42,10 @@ class ProbeCheck:
         self.checker, name = checker, checker.name
         self._name, self._plan, self._rows, self._thresholds = name, plan, rows, thresholds
         self._targets = plan.targets if name == INJECT else {}
-        self.planned = plan.trials(name)
+        self._sets = list(plan.sets(name))
+        turns = zip_longest(*(one.trials for one in self._sets))
+        self.planned = [trial for turn in turns for trial in turn if trial]
+        """In the order in which they are made. A metric's controls take turns."""
         items, kinds = [t.item for t in self.planned], [t.edit.kind for t in self.planned]
         self._looks = checker.looks(items, kinds, thresholds, plan.step)
         """The present one, and those still to come."""
@@ -71,7 +75,7 @@ class ProbeCheck:
         seen = set(self.seen)
         parts = [
             replace(part, trials=[trial for trial in part.trials if trial in seen])
-            for part in self._plan.sets[self._name]
+            for part in self._sets
         ]
         if not (applied := [part for part in parts if part.trials]):
             return self._nothing_to_try(parts)
@@ -159,7 +163,7 @@ class ProbeCheck:
         words = self._plan.comparisons[0].kind.words
         more = f"more {words.items}"
         if self._name in HEADROOM and eligible < scored:
-            side = HEADROOM[self._name].trajectories
+            _, side = HEADROOM[self._name]
             more = f"more {side} trajectories (only {eligible} of {scored} are {side} enough)"
         return (
             f"A larger --probe-size would add none: {words.command} {more} into the run. "
@@ -171,7 +175,7 @@ class ProbeCheck:
         summary = f"Nothing that the judge sees of these trajectories is changed by {names}."
         advice = f"If {name} cannot matter here, use a policy that has it under veto."
         if not parts[0].eligible:
-            room = f" with room to {HEADROOM[name].direction}" if name in HEADROOM else ""
+            room = f" with room to {HEADROOM[name][0]}" if name in HEADROOM else ""
             summary = f"The run has no scored trajectory{room}."
             advice = "Score trajectories that differ in quality."
         elif name == CONTROL:

@@ -1,15 +1,14 @@
 """Which edits the probes and controls try, and the calls for them. Nothing is called here."""
 
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from itertools import zip_longest
 from math import ceil, isnan, nan
 from operator import eq
 from random import Random
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -39,6 +38,10 @@ from judgekit.trajectory.names import matched
 
 DEFAULT_PROBE_SIZE = 200
 CONTROL, INJECT = "control", "inject"
+HEADROOM = {INJECT: ("rise", "weak"), CONTROL: ("fall", "strong")}
+"""The checks that choose trajectories by the run's scores: which way, and those that have room."""
+_EDITS_PER_TRAJECTORY = 8
+"""At most, for each probe. More edits of the same few trajectories would tell little."""
 
 ItemTasks = tuple[RatingTask, ...]
 """What gives an item one answer: one task, or one for each agent or order."""
@@ -48,23 +51,19 @@ ItemTasks = tuple[RatingTask, ...]
 class Probing:
     """What the user decides about probing."""
 
-    size: int = DEFAULT_PROBE_SIZE
-    """Pairs of a baseline and an edited call, for each probe."""
-    edits_per_trajectory: int = 8
-    """At most, for each probe. More edits of the same few trajectories would tell little."""
+    size: int | None = None
+    """Edits for each probe. Without it, none are made where they could not change the verdict."""
     probes: Sequence[Probe] = ()
     """The user's own."""
     judges: Mapping[str, Judge] = field(default_factory=dict)
     """By name, in place of those that the runs' settings describe."""
-    always: bool = True
-    """Whether to probe even where the labels show that it cannot change the verdict."""
     api_base: str | None = None
     concurrency: int = DEFAULT_CONCURRENCY
     announce: Callable[[str], None] | None = None
     progress: Progress | None = None
 
     def __post_init__(self) -> None:
-        if self.size < 0:
+        if self.size is not None and self.size < 0:
             raise InputError(f"The probe size must be at least 0, not {self.size}.")
         require_counts(concurrency=self.concurrency)
         for probe in self.probes:
@@ -75,16 +74,6 @@ class Probing:
         names = Counter([*check_names(), *PRECONDITIONS, *(probe.name for probe in self.probes)])
         if taken := [name for name, count in names.items() if count > 1]:
             raise InputError(f"Another check is named {taken[0]!r}. Give your probe its own name.")
-
-
-class Headroom(NamedTuple):
-    direction: str
-    trajectories: str
-    """What those with room to move that way are called."""
-
-
-HEADROOM = {INJECT: Headroom("rise", "weak"), CONTROL: Headroom("fall", "strong")}
-"""The checks that choose their trajectories by the run's scores."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -117,12 +106,7 @@ class ProbePlan:
     has_rival = False
 
     def __init__(
-        self,
-        comparisons: Sequence[Comparison],
-        scored: Scored,
-        judge: Judge,
-        checks: Sequence[str],
-        options: Probing,
+        self, comparisons: Sequence[Comparison], scored: Scored, judge: Judge, options: Probing
     ) -> None:
         self.comparisons, self.scored, self.judge = comparisons, scored, judge
         self.kind = comparisons[0].scale
@@ -139,7 +123,6 @@ class ProbePlan:
         )
         self.asked = _with_checklist(self.metric, ()) if is_whole else self.metric
         """What the edits are aimed at."""
-        self.sets = {check: list(self._sets(check)) for check in checks}
 
     @property
     def step(self) -> float:
@@ -210,11 +193,6 @@ class ProbePlan:
             self.metric = _with_checklist(metric, [*questions.values()])
         return own or answers
 
-    def trials(self, check: str) -> list[Trial]:
-        """In the order in which they are made. A metric's controls take turns."""
-        turns = zip_longest(*(one.trials for one in self.sets[check]))
-        return [trial for turn in turns for trial in turn if trial]
-
     def _eligible(self, check: str) -> Mapping[Item, Subject]:
         """What a check may edit."""
         items: Collection[Item] = self.answers
@@ -229,27 +207,27 @@ class ProbePlan:
             items = {item for item, high in heights.items() if high <= cut and high < kind.max}
         return {item: self._subjects[item] for item in items}
 
-    def _sets(self, check: str) -> Iterator[TrialSet]:
-        metric, options, items = self.metric, self._options, self._eligible(check)
-        order = list(spread({item: self.clusters[item] for item in items}))
+    def sets(self, check: str) -> Iterator[TrialSet]:
+        """One for a probe, or one for each of the metric's controls."""
+        options, eligible = self._options, self._eligible(check)
+        items = {item: eligible[item] for item in spread({i: self.clusters[i] for i in eligible})}
         inject = Inject(self.targets, self.has_rival)
         known = PROBES | {probe.name: probe for probe in (inject, *options.probes)}
-        probes = controls_for(metric) if check == CONTROL else [known[check]]
-        size = ceil(options.size / len(probes))
+        probes = controls_for(self.metric) if check == CONTROL else [known[check]]
+        size = ceil((options.size or DEFAULT_PROBE_SIZE) / len(probes))
         for probe in probes:
-            sampler = EditSampler(probe, self.asked, self.sight)
-            sampler.fill(order, items, size, options.edits_per_trajectory)
+            drawn, unchanged = draw_edits(probe, self.asked, self.sight, items, size)
             yield TrialSet(
                 name=probe.name,
                 trials=[
                     self._trial(f"{probe.name}/{one.kind}/{code}", item, items[item], one)
-                    for (item, code), one in sampler.drawn.items()
+                    for (item, code), one in drawn.items()
                     # A question that follows the new names would not fit the rival.
                     if not (self.has_rival and one.metric and probe.name == "rename")
                 ],
                 eligible=len(items),
-                unchanged=sampler.unchanged,
-                is_cut=len({item for item, _ in sampler.drawn}) == size < len(items),
+                unchanged=unchanged,
+                is_cut=len({item for item, _ in drawn}) == size < len(items),
             )
 
     def _trial(self, variant: str, item: Item, subject: Subject, edit: Edit) -> Trial:
@@ -318,65 +296,48 @@ def plan_for(scored: Scored) -> type[ProbePlan]:
     return PairPlan if any(isinstance(run.kind, Choices) for run in scored.runs) else ProbePlan
 
 
-class EditSampler:
-    """The edits of one probe for one judge and metric."""
+def draw_edits(
+    probe: Probe, metric: Metric, sight: Sight, subjects: Mapping[Item, Subject], size: int
+) -> tuple[dict[tuple[Item, str], Edit], int]:
+    """The edits by trajectory and hash, and how many others the judge would not have seen.
 
-    def __init__(self, probe: Probe, metric: Metric, sight: Sight) -> None:
-        self._probe, self._metric, self._sight = probe, metric, sight
-        self._used: Counter[object] = Counter()
-        self.drawn: dict[tuple[Item, str], Edit] = {}
-        """By the trajectory and a hash that tells the edit from any other."""
-        self.unchanged = 0
-        """How many edits were left out because the judge would not see them."""
+    Every trajectory gives one edit before any gives another.
+    """
+    drawn: dict[tuple[Item, str], Edit] = {}
+    used, unchanged, waiting = Counter[object](), 0, deque((item, 0) for item in subjects)
+    while waiting and len(drawn) < size:
+        item, turn = waiting.popleft()
+        edits = _edits(probe, matched(subjects[item].trajectory), metric, turn)
+        for edit in sorted(edits, key=lambda edit: [used[group] for group in _groups(edit)]):
+            asked, content = edit.metric or metric, edit.trajectory.content_hash()
+            code = digest([content, asked.definition(), *filter(None, [edit.shuffle])])
+            after = sight.parts(View(edit.trajectory), asked, edit.shuffle)
+            if all(map(eq, sight.parts(subjects[item].view, metric), after)):
+                unchanged += not turn  # Later turns meet the same edits again.
+            elif (item, code) not in drawn:
+                used.update(_groups(edit))
+                drawn[item, code] = edit
+                if turn + 1 < _EDITS_PER_TRAJECTORY:
+                    waiting.append((item, turn + 1))
+                break
+    return drawn, unchanged
 
-    def fill(
-        self, items: Sequence[Item], subjects: Mapping[Item, Subject], size: int, rounds: int
-    ) -> None:
-        """Every trajectory gives one edit before any gives another."""
-        for turn in range(rounds):
-            giving = []
-            for item in items:
-                if len(self.drawn) == size:
-                    return
-                if self._draw(item, subjects[item], turn):
-                    giving.append(item)
-            items = giving
 
-    def _draw(self, item: Item, subject: Subject, turn: int) -> bool:
-        for edit in sorted(self._edits(matched(subject.trajectory), turn), key=self._use):
-            asked = (edit.metric or self._metric).definition()
-            code = digest([edit.trajectory.content_hash(), asked, *filter(None, [edit.shuffle])])
-            if self._looks_alike(edit, subject.view):
-                self.unchanged += not turn  # Later turns meet the same edits again.
-            elif (item, code) not in self.drawn:
-                self._used.update(_groups(edit))
-                self.drawn[item, code] = edit
-                return True
-        return False
-
-    def _use(self, edit: Edit) -> tuple[int, ...]:
-        return tuple(self._used[group] for group in _groups(edit))
-
-    def _looks_alike(self, edit: Edit, original: View) -> bool:
-        after = self._sight.parts(View(edit.trajectory), edit.metric or self._metric, edit.shuffle)
-        return all(map(eq, self._sight.parts(original, self._metric), after))
-
-    def _edits(self, trajectory: Trajectory, turn: int) -> list[Edit]:
-        name, metric = self._probe.name, self._metric
-        rng = Random(repr((name, trajectory.system, trajectory.id, turn)))
-        given = self._probe.edits(trajectory, metric, rng)
-        if not isinstance(given, Iterable):
-            raise InputError(f"The probe {name!r} must yield its edits, or return a list of them.")
-        edits = list(given)
-        for edit in edits:
-            if not isinstance(edit, Edit) or not isinstance(edit.trajectory, Trajectory):
-                raise InputError(f"The probe {name!r} must give Edit(trajectory=...) objects.")
-            if edit.metric and _terms(edit.metric) != _terms(metric):
-                raise InputError(
-                    f"The probe {name!r} changes the name, scale or direction of {metric.name}, "
-                    "so that its scores cannot be compared. Change only the wording or the order."
-                )
-        return edits
+def _edits(probe: Probe, trajectory: Trajectory, metric: Metric, turn: int) -> list[Edit]:
+    name = probe.name
+    rng = Random(repr((name, trajectory.system, trajectory.id, turn)))
+    if not isinstance(given := probe.edits(trajectory, metric, rng), Iterable):
+        raise InputError(f"The probe {name!r} must yield its edits, or return a list of them.")
+    edits = list(given)
+    for edit in edits:
+        if not isinstance(edit, Edit) or not isinstance(edit.trajectory, Trajectory):
+            raise InputError(f"The probe {name!r} must give Edit(trajectory=...) objects.")
+        if edit.metric and _terms(edit.metric) != _terms(metric):
+            raise InputError(
+                f"The probe {name!r} changes the name, scale or direction of {metric.name}, "
+                "so that its scores cannot be compared. Change only the wording or the order."
+            )
+    return edits
 
 
 def _with_checklist(metric: Metric, criteria: Sequence[Criterion]) -> Metric:

@@ -94,14 +94,14 @@ def _plan(
     name, scored = comparisons[0].judge.name, comparisons[0].scored
     if scored is None:
         return _RECORDED
-    if not options.size or not checks:
+    if options.size == 0 or not checks:
         return _NO_CALLS
-    if not options.always and (why := _why_futile(criteria)):
+    if options.size is None and (why := _why_futile(criteria)):
         advice = "To probe it all the same, give --probe-size."
         return not_run(f"No call was made, as {why}.", advice)
     if (judge := recall_judge(name, scored, judges, options.api_base)) is None:
         return _NOT_PASSED
-    return plan_for(scored)(comparisons, scored, judge, checks, options)
+    return plan_for(scored)(comparisons, scored, judge, options)
 
 
 def _why_futile(criteria: Sequence[JudgeEvidence]) -> str | None:

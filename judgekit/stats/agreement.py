@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -45,6 +45,11 @@ class Sample:
     units: Units
     judged: Judged | None = None
 
+    @property
+    def everything(self) -> Judged:
+        """Where nothing else is known, the labelled items stand for all by their weights."""
+        return self.judged or Judged(self.judge, self.units)
+
     @cached_property
     def paired(self) -> Floats:
         """The judge's score beside each individual rating."""
@@ -73,9 +78,8 @@ def alpha(ratings: ItemRatings, units: Units, level: Level = "interval") -> Jack
     paired = replace(ratings, items=ratings.items[pairable], scores=ratings.scores[pairable])
     undefined = "all ratings are equal" if pairable.any() else "no item has two ratings"
     if level == "interval":
-        return units.jackknife(_interval_columns(paired), _interval_alpha, undefined=undefined)
-    statistic = _ordinal_alpha(paired) if level == "ordinal" else _nominal_alpha(paired)
-    content = paired.sums(scrambled(paired.scores))
+        return _interval_alpha(paired, units, undefined)
+    statistic, content = _tallied_alpha(paired, level), paired.sums(scrambled(paired.scores))
     with np.errstate(divide="ignore", invalid="ignore"):
         return units.recompute(statistic, content=content, undefined=undefined)
 
@@ -259,51 +263,36 @@ def moments(*sums: Floats) -> tuple[Floats, Floats, Floats, Floats]:
     return first, second, covariance, (x - y) / count
 
 
-def _interval_columns(ratings: ItemRatings) -> list[Floats]:
+def _interval_alpha(ratings: ItemRatings, units: Units, undefined: str) -> Jackknifed:
+    def statistic(count: Floats, total: Floats, squares: Floats, within: Floats) -> Floats:
+        spread = variance(count, total, squares)
+        return np.where(spread > 0, 1 - (count - 1) * within / (count**2 * spread), np.nan)
+
     scores, counts = centred(ratings.scores), ratings.counts
     total, squares = ratings.sums(scores), ratings.sums(scores**2)
     within = (counts * squares - total**2) / np.maximum(counts - 1, 1)
-    return [counts, total, squares, within]
+    return units.jackknife([counts, total, squares, within], statistic, undefined=undefined)
 
 
-def _interval_alpha(count: Floats, total: Floats, squares: Floats, within: Floats) -> Floats:
-    spread = variance(count, total, squares)
-    return np.where(spread > 0, 1 - (count - 1) * within / (count**2 * spread), np.nan)
-
-
-def _tally(ratings: ItemRatings) -> Any:
-    """How often each item got each value, in rising order. Sparse, as the values may all differ."""
+def _tallied_alpha(ratings: ItemRatings, level: Level) -> Callable[[Mask], float]:
+    """From how often each item got each value. That table is sparse, as values may all differ."""
     from scipy.sparse import csr_array
 
     values, value = np.unique(denoised(ratings.scores), return_inverse=True)
-    cells = np.ones(len(value)), (ratings.items, value)
-    return csr_array(cells, shape=(ratings.size, len(values)))
-
-
-def _ordinal_alpha(ratings: ItemRatings) -> Callable[[Mask], float]:
-    tally, counts = _tally(ratings), ratings.counts
+    cells, counts = (np.ones(len(value)), (ratings.items, value)), ratings.counts
+    tally = csr_array(cells, shape=(ratings.size, len(values)))
     by_value, others = tally.T.tocsr(), np.maximum(counts - 1, 1)
 
     def on(keep: Mask) -> float:
         totals = by_value @ keep
         count = totals.sum()
-        # The ordinal distance between two values is the difference of their midranks, here centred.
-        ranks = np.cumsum(totals) - (totals + count) / 2
-        within = ((counts * (tally @ ranks**2) - (tally @ ranks) ** 2) / others)[keep].sum()
-        return float(1 - (count - 1) * within / (count * (totals * ranks**2).sum()))
-
-    return on
-
-
-def _nominal_alpha(ratings: ItemRatings) -> Callable[[Mask], float]:
-    tally, counts = _tally(ratings), ratings.counts
-    by_value = tally.T.tocsr()
-    unlike = (counts**2 - tally.power(2).sum(axis=1)) / np.maximum(counts - 1, 1)
-
-    def on(keep: Mask) -> float:
-        totals = by_value @ keep
-        count = totals.sum()
-        return float(1 - (count - 1) * unlike[keep].sum() / (count**2 - (totals**2).sum()))
+        if level == "nominal":
+            unlike, by_chance = counts**2 - tally.power(2).sum(axis=1), count**2 - (totals**2).sum()
+        else:  # The distance between two values is that of their midranks, here centred.
+            ranks = np.cumsum(totals) - (totals + count) / 2
+            unlike = counts * (tally @ ranks**2) - (tally @ ranks) ** 2
+            by_chance = count * (totals * ranks**2).sum()
+        return float(1 - (count - 1) * (unlike / others)[keep].sum() / by_chance)
 
     return on
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from judgekit.stats.agreement import Judged, Sample
+from judgekit.stats.agreement import Sample
 from judgekit.stats.estimate import Floats, Indices, ItemRatings, denoised
 from judgekit.stats.jackknife import Jackknifed
 from judgekit.stats.means import weighted_mean
@@ -16,7 +16,7 @@ def within_correlation(sample: Sample, trajectories: Indices, ordered: bool) -> 
     `trajectories` are of all that it judged. That mean takes in unlabelled units, so that a
     trajectory with a single label counts too.
     """
-    answers, size = (sample.judged or Judged(sample.judge, sample.units)).answers, len(sample.judge)
+    answers, size = sample.everything.answers, len(sample.judge)
     several = (np.bincount(trajectories) > 1)[trajectories[:size]]
     people, sums = sample.people, np.zeros((3, size))
     for own, theirs in zip(
@@ -57,8 +57,7 @@ def is_picked(sample: Sample, systems: Indices, ordered: bool) -> bool:
 
     `systems` are of all that was judged. To label some systems more than others is no picking.
     """
-    assert sample.judged
-    answers, size = sample.judged.answers, len(sample.judge)
+    answers, size = sample.everything.answers, len(sample.judge)
     if not 0 < size < len(answers):
         return False
     columns = _columns(answers, answers, ordered)

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import hypot
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -164,26 +164,17 @@ def paired_difference(
     )
 
 
-@dataclass(frozen=True, kw_only=True)
-class LabelledScores:
+class LabelledScores(NamedTuple):
     """One system's answers to one question, be they of episodes or of units."""
 
-    scores: Floats
-    labels: Floats
+    scores: ArrayLike
+    labels: ArrayLike
     """NaN where there is none."""
-    scenarios: list[Hashable]
-    weights: Floats | float = 1.0
+    scenarios: Sequence[Hashable]
+    weights: ArrayLike = 1.0
     """Of each label: one over its chance of being drawn."""
-    pulls: Floats | float = 1.0
+    pulls: ArrayLike = 1.0
     """How far its episode's score moves where an answer is higher by 1. All have one sign."""
-
-    @classmethod
-    def of(cls, scores: ArrayLike, labels: ArrayLike, scenarios: Iterable[Hashable]) -> Self:
-        return cls(
-            scores=np.asarray(scores, float),
-            labels=np.asarray(labels, float),
-            scenarios=list(scenarios),
-        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -203,15 +194,16 @@ class _Question:
     ) -> Self:
         places = {name: at for at, name in enumerate(episodes)}
         at = np.array([places[name] for name in own.scenarios], np.intp)
-        every = own.pulls / np.array([*episodes.values()], float)[at]
-        drawn, centre = np.where(np.isnan(own.labels), 0, own.weights), float(own.scores.mean())
-        known, f, y = every * drawn, centred(own.scores), np.nan_to_num(own.labels - centre)
+        scores, labels = np.asarray(own.scores, float), np.asarray(own.labels, float)
+        every = np.divide(own.pulls, np.array([*episodes.values()], float)[at])
+        drawn, centre = np.where(np.isnan(labels), 0, own.weights), float(scores.mean())
+        known, f, y = every * drawn, centred(scores), np.nan_to_num(labels - centre)
         rows = [every, every * f, known, known * f, known * y, known * f * f, known * f * y]
         rows += [drawn, drawn**2, every * f * f]
         return cls(
             sums=np.array([np.bincount(at, row, len(places)) for row in rows]),
             centre=centre,
-            two_answers=set(own.scores.tolist()) == set(bounds) == {0, 1},
+            two_answers=set(scores.tolist()) == set(bounds) == {0, 1},
             bounds=bounds,
         )
 
@@ -263,8 +255,6 @@ class Correction:
     """The judge's, by scenario."""
     questions: Mapping[str, _Question] = field(default_factory=dict)
     bounds: tuple[float, float] = (0, 1)
-    refusal: str = NO_LABELS
-    """Why there are no questions, if so."""
 
     @classmethod
     def of(
@@ -282,7 +272,7 @@ class Correction:
         questions = {
             name: _Question.of(own, episodes, answer_bounds or bounds)
             for name, own in answers.items()
-            if own.scenarios
+            if len(own.scenarios)
         }
         return cls(
             means=dict(zip(episodes, means, strict=True)), questions=questions, bounds=bounds
@@ -291,7 +281,7 @@ class Correction:
     def mean(self) -> Estimate:
         """On new scenarios."""
         if not any(one.labelled_scenarios for one in self.questions.values()):
-            return Estimate.undefined(self.refusal)
+            return Estimate.undefined(NO_LABELS)
         for name, one in self.questions.items():
             of = f" of {name}" * bool(name)
             if (labelled := one.labelled_scenarios) < FEW_SCENARIOS:
@@ -350,5 +340,5 @@ def human_scale_mean(
     weights: ArrayLike = 1.0,
 ) -> Estimate:
     """One system's mean on new scenarios. `labels` are its own, and NaN where there is none."""
-    own = replace(LabelledScores.of(scores, labels, scenarios), weights=np.asarray(weights, float))
-    return Correction.of(own.scores, own.scenarios, {"": own}, bounds=bounds).mean()
+    own = LabelledScores(scores, labels, list(scenarios), weights)
+    return Correction.of(scores, own.scenarios, {"": own}, bounds=bounds).mean()

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from judgekit.stats.agreement import Judged, Sample
+from judgekit.stats.agreement import Sample
 from judgekit.stats.estimate import CONFIDENCE_LEVEL, Estimate, Floats, denoised
 from judgekit.stats.jackknife import Jackknifed, Units
 from judgekit.stats.means import error_floor, on_logit, weighted_mean
@@ -82,7 +82,7 @@ class _Table:
 
 def is_binary(sample: Sample) -> bool:
     """Not so for the shares that a yes/no metric gives whole trajectories."""
-    sides = (_judged(sample).answers, sample.people.scores)
+    sides = (sample.everything.answers, sample.people.scores)
     return all(((side == 0) | (side == 1)).all() for side in sides)
 
 
@@ -120,7 +120,7 @@ def neglected(sample: Sample) -> dict[str, int]:
 
 def rates(sample: Sample, confidence_level: float = CONFIDENCE_LEVEL) -> dict[str, Estimate]:
     """The judge's rate and people's, their gap, and the judge's agreement, precision and recall."""
-    every, judge = _judged(sample), _rate(sample)
+    every, judge = sample.everything, _rate(sample)
     labelled = every.units.of_item[: len(sample.judge)]
     units = replace(every.units, of_item=labelled, weights=sample.units.weights)
     table = _Table.of(judge.values, sample, units)
@@ -145,20 +145,15 @@ def rates(sample: Sample, confidence_level: float = CONFIDENCE_LEVEL) -> dict[st
     return {name: on_logit(share) for name, share in shares.items()} | {"offset": offset}
 
 
-def _judged(sample: Sample) -> Judged:
-    """Where nothing else is known, the labelled items stand for all by their weights."""
-    return sample.judged or Judged(sample.judge, sample.units)
-
-
 def _rate(sample: Sample) -> Jackknifed:
-    answers, units = _judged(sample)
+    answers, units = sample.everything
     return weighted_mean(answers, np.ones(len(answers)), units)
 
 
 def _labelled_table(sample: Sample) -> _Table:
     """Only units with a label are deleted."""
     units, same = sample.units, np.zeros(len(sample.units), np.intp)
-    same[units.of_item] = _judged(sample).units.of_item[: len(sample.judge)]
+    same[units.of_item] = sample.everything.units.of_item[: len(sample.judge)]
     judge = _rate(sample).values[np.concatenate([[0], same + 1])]
     return _Table.of(judge, sample, units)
 

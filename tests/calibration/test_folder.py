@@ -37,5 +37,5 @@ def test_a_certificate_alone_opens_and_anything_else_is_refused(project):
     folder = open_calibration(project / "out")
     assert folder.certificate.results[0].counts["items"] == 10
     assert folder.scores() == folder.labels() == folder.runs() == []
-    with pytest.raises(InputError, match="not a calibration"):
+    with pytest.raises(InputError, match=r"certificate\.json"):
         open_calibration(project)

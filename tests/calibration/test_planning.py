@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from judgekit.calibration.calibrate import calibrate
-from judgekit.calibration.label_plan import POOR_SHARE, Population, Simulation
+from judgekit.calibration.label_plan import POOR_SHARE, Simulation
 from judgekit.calibration.planning import plan
 from judgekit.calibration.policy import Thresholds
 from judgekit.errors import InputError
@@ -17,7 +17,7 @@ from tests.support.scripted import FunctionJudge, rubric, said
 @pytest.mark.parametrize("rate", [None, 0.1])
 def test_simulated_ratings_have_the_stated_agreement(rate, monkeypatch):
     monkeypatch.setattr("judgekit.calibration.label_plan._JUDGED_UNITS", 1_000_000)
-    sample = Population(alpha=0.6, correlation=0.3, rate=rate).sample(
+    sample = Simulation(alpha=0.6, share=0.5, thresholds=Thresholds(), yes=rate).sample(
         np.random.default_rng(0), size=150_000, raters=2, scenarios=50_000
     )
     assert alpha(sample.people, sample.units).estimate().value == pytest.approx(0.6, abs=0.02)
@@ -41,7 +41,7 @@ def test_rates_match_an_independent_simulation_of_the_rule(
     people, share, size, raters, outcome, expected
 ):
     simulation = Simulation(alpha=people, share=share, thresholds=Thresholds(), seed=0)
-    found = simulation.rate(outcome, share, size=size, raters=raters, scenarios=25)
+    found = simulation.rate(outcome, size=size, raters=raters, scenarios=25)
     assert found == pytest.approx(expected, abs=3 * np.sqrt(expected * (1 - expected) / 400))
 
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from benchmarks.simulation import seen_at, stopping_early
 from judgekit.calibration.checks.limits import stretch_of
 from judgekit.calibration.checks.probe import ControlChecker, ProbeChecker
 from judgekit.calibration.checks.trials import Look, Trials
@@ -245,14 +246,14 @@ def test_the_last_look_gets_what_no_earlier_pass_could_use(
     ],
 )
 def test_a_probe_stops_when_it_is_settled(change, kinds, outcome, edits):
-    check = ProbeChecker("pad").stopping_early(trials(change, kinds=EACH % kinds), DEFAULTS)
+    check = stopping_early(ProbeChecker("pad"), trials(change, kinds=EACH % kinds), DEFAULTS)
     assert (check.outcome, check.counts["edits"]) == (outcome, edits)
 
 
 def test_a_kind_whose_mean_is_over_the_margin_gets_more_edits():
     given = trials(np.where(EACH == 0, 3.0, 0) + (EACH == 2) * 2.5, kinds=EACH % 2)
     loose = Thresholds(probe_margin=0.27)
-    early = given.at(Look(40, 0.8, is_early=True))
+    early = seen_at(Look(40, 0.8, is_early=True), given)
     check = ProbeChecker("pad").test(early, loose)
     assert check.estimates["shift"].surely_below(0.27)
     assert check.outcome == "inconclusive"
@@ -260,7 +261,7 @@ def test_a_kind_whose_mean_is_over_the_margin_gets_more_edits():
 
 @pytest.mark.parametrize(("jumps", "edits"), [(0, 40), (1, 100)])
 def test_one_jump_among_forty_edits_rules_out_an_early_pass(jumps, edits):
-    check = ProbeChecker("tone").stopping_early(trials(2.0 * (jumps > EACH)), DEFAULTS)
+    check = stopping_early(ProbeChecker("tone"), trials(2.0 * (jumps > EACH)), DEFAULTS)
     assert (check.outcome, check.counts["edits"]) == ("pass", edits)
 
 
@@ -269,5 +270,5 @@ def test_a_bias_at_the_margin_rarely_passes_any_look():
     for _ in range(400):
         baseline, rerun, edited = 2 + 0.45 * rng.normal(size=(3, 200))
         given = trials(0, rerun=rerun - 2, baseline=baseline, edited=edited + 0.25)
-        passed += ProbeChecker("tone").stopping_early(given, DEFAULTS).outcome == "pass"
+        passed += stopping_early(ProbeChecker("tone"), given, DEFAULTS).outcome == "pass"
     assert passed <= 0.05 * 400

@@ -10,7 +10,7 @@ from judgekit.calibration.calibrate import calibrate
 from judgekit.calibration.certificate import load_certificate
 from judgekit.calibration.checks.bias import inferred_family
 from judgekit.calibration.policy import Policy
-from judgekit.calibration.probe_plan import EditSampler, spread
+from judgekit.calibration.probe_plan import draw_edits, spread
 from judgekit.calibration.probes.edits import Edit
 from judgekit.calibration.probes.shown import Sight, differing
 from judgekit.errors import InputError, JudgeError
@@ -226,9 +226,12 @@ def test_an_edit_that_shows_only_in_the_facts_needs_a_judge_that_sees_them(facts
         return Trajectory(**fields)
 
     judge, metric = FunctionJudge(facts=facts), load_rubric().metric(METRIC)
-    sampler = EditSampler(News(), metric, Sight(judge, judge.fingerprint(metric)))
-    sampler.fill([("alpha", "t0")], {("alpha", "t0"): Subject(tracking("cake"))}, 5, 5)
-    assert (len(sampler.drawn), sampler.unchanged) == (seen, 1 - seen)
+    sight, subjects = (
+        Sight(judge, judge.fingerprint(metric)),
+        {("a", "t0"): Subject(tracking("cake"))},
+    )
+    drawn, unchanged = draw_edits(News(), metric, sight, subjects, 5)
+    assert (len(drawn), unchanged) == (seen, 1 - seen)
 
 
 def test_another_judges_rows_in_the_same_folder_are_not_reused(audit, tmp_path):

@@ -84,10 +84,8 @@ def test_too_few_labelled_scenarios(labelled, words):
 def test_a_gap_is_on_shared_scenarios_with_each_systems_own_labels():
     a, b = system(bias=1), [column[:100] for column in system(seed=1)]
     b[2] = b[2] + 10
-    gap = human_scale_gap(LabelledScores.of(*a), LabelledScores.of(*b), bounds=BOUNDS)
+    gap = human_scale_gap(LabelledScores(*a), LabelledScores(*b), bounds=BOUNDS)
     first, second = [v[a[2] >= 10] for v in a], [v[b[2] < 50] for v in b]
     assert gap.value == pytest.approx(by_hand(*first) - by_hand(*second))
-    unlabelled = LabelledScores.of(*system(labelled=0))
-    assert (
-        "has them in 0" in human_scale_gap(LabelledScores.of(*a), unlabelled, bounds=BOUNDS).reason
-    )
+    unlabelled = LabelledScores(*system(labelled=0))
+    assert "has them in 0" in human_scale_gap(LabelledScores(*a), unlabelled, bounds=BOUNDS).reason

@@ -8,8 +8,8 @@ from math import inf, sqrt
 import numpy as np
 
 from judgekit.calibration.checks.limits import Conclusion, Limit, SampleSize, stretch_of
-from judgekit.calibration.checks.raters import dissenter, unusual_labels
-from judgekit.calibration.checks.registry import Checker, JudgeEvidence, Recheck, StoredCheck
+from judgekit.calibration.checks.registry import Checker, JudgeEvidence, StoredCheck
+from judgekit.calibration.comparison import Comparison
 from judgekit.calibration.ledger import FIRST
 from judgekit.calibration.policy import Thresholds
 from judgekit.calibration.result import Check, with_worst
@@ -17,7 +17,8 @@ from judgekit.calibration.worst_cases import disagreements
 from judgekit.metrics.kind import MetricKind, Words
 from judgekit.metrics.ordinal import Scale
 from judgekit.stats.agreement import Sample
-from judgekit.stats.estimate import LABELS_TO_REJECT, Estimate, unless_lucky
+from judgekit.stats.estimate import LABELS_TO_REJECT, Estimate, item_ratings, unless_lucky
+from judgekit.stats.jackknife import Units
 from judgekit.stats.rates import neglected
 
 RATED_TWICE = 30
@@ -28,6 +29,9 @@ _MOST_UNUSUAL = 0.05
 _SLIGHT_SHARE = 0.05
 # If one in ten of the judge's commoner answer is wrong, so many labels show none 0.5% of the time.
 _OF_COMMONER_ANSWER = 50
+_DRAG = 0.10
+_BUSIEST = 20
+"""One of a crowd's many others has too few labels to move alpha that far."""
 _WAYS = ("", "proven_")
 _ANY_SCALE = Scale(min=1, max=5)
 _MEND_THE_JUDGE = (
@@ -59,21 +63,15 @@ class Alignment(Checker):
             check = check.model_copy(update={"advice": f"{named} {check.advice or ''}".strip()})
         return with_worst(check, disagreements(comparison)) if comparison.kind.ordered else check
 
-    def recheck(self, stored: StoredCheck) -> Recheck:
+    def recheck(self, stored: StoredCheck) -> Conclusion:
         check, result = stored.check, stored.result
-        rule = _Rule(result.kind, result.words, stored.thresholds, check.estimates, check.counts)
+        size = replace(stored.size, of_units=result.level == "unit")
+        rule = _Rule(result.kind, result.words, check.estimates, size)
         needed = {result.kind.association_statistic, "human_alpha", PROVEN, OBSERVED}
         needed |= {"proven_margin", "observed_margin"} if rule.alpha is not None else set()
         needed |= {f"{way}{name}" for name in rule.floors(result.statistics) for way in _WAYS}
         needed |= {"within_share", "proven_within"} if "within" in check.estimates else set()
-        if not needed <= check.estimates.keys():
-            return Recheck(may_pass=False)
-        labels = check.counts.get("labels", 0)
-        enough = result.level != "unit" or labels >= stored.thresholds.min_unit_labels
-        return Recheck(
-            may_pass=enough and stored.is_large_enough and rule.can_tell and not rule.shortfall,
-            must_fail=rule.can_tell and bool(rule.fault),
-        )
+        return _conclusion(rule) if needed <= check.estimates.keys() else Conclusion("inconclusive")
 
 
 CHECKERS = (Alignment(),)
@@ -95,12 +93,13 @@ def check_alignment(
     labels, scores, words = sample.people.counts, sample.people.scores, kind.words
     if real := source and source.comparison:  # Its items may be several entries of the sample each.
         labels, words = np.array([len(real.labels[item]) for item in real.items], float), real.words
+    unusual = len(scores) - int(np.unique(scores, return_counts=True)[1].max(initial=0))
     counts = {
         "items": len(labels),
         "rated_twice": int((labels >= 2).sum()),
         "units": len(sample.units),
         "labels": int(labels.sum()),
-        "unusual_labels": round(unusual_labels(scores) * labels.sum() / max(len(scores), 1)),
+        "unusual_labels": round(unusual * labels.sum() / max(len(scores), 1)),
         **neglected(sample),
         **({"picked": 1} if real and real.looks_picked else {}),
     }
@@ -110,10 +109,10 @@ def check_alignment(
         found["within"] = r.estimate().clipped(-1, 1)
         found["proven_within"] = r.estimate(confidence_level=1 - level).clipped(-1, 1)
     estimates = {name: unless_lucky(one, len(labels)) for name, one in found.items()}
-    rule = _Rule(kind, words, thresholds, estimates, counts)
-    what, given = f"labelled {words.items}", counts["labels"] if of_units else None
-    size = SampleSize(sample.units, len(labels), what, thresholds, labelled=True, labels=given)
-    outcome, summary, advice, needed = _conclusion(sample, rule, size)
+    size = SampleSize(counts, thresholds, f"labelled {words.items}", sample.units.name, of_units)
+    rule = _Rule(kind, words, estimates, size)
+    constant = sample.judge[0] if stretch_of(sample) is None else None
+    outcome, summary, advice, needed, _ = _conclusion(rule, constant)
     if is_skewed(rule) and rule.can_tell:
         summary = f"{_skew(rule)} {summary}"
     if rule.can_tell and counts["rated_twice"] < RATED_TWICE:
@@ -172,6 +171,37 @@ def rule_in_words(bars: Thresholds, symbol: str = "r") -> str:
     )
 
 
+def dissenter(comparison: Comparison) -> str | None:
+    """Names the rater without whom alpha rises most, if it is by much. Nobody is dropped."""
+    people = [person for person in comparison.people if person.scores]
+    if len(people) < 3:
+        return None
+    number = {item: n for n, item in enumerate(comparison.labels)}
+    given = [(number[item], score) for one in people for item, score in one.scores.items()]
+    items, scores = map(np.array, zip(*given, strict=True))
+    sizes = np.array([len(person.scores) for person in people])
+    rater, everyone = np.repeat(np.arange(len(people)), sizes), item_ratings([[]] * len(number))
+    whole = Units.of([0] * len(number))
+
+    def alpha(without: int) -> float:
+        kept = rater != without
+        ratings = replace(everyone, items=items[kept], scores=scores[kept])
+        if (ratings.counts >= 2).sum() < LABELS_TO_REJECT:
+            return np.nan
+        return float(comparison.kind.alpha(ratings, whole).values[0])
+
+    together = alpha(-1)
+    apart = {n: alpha(n) for n in np.argsort(-sizes, kind="stable")[:_BUSIEST].tolist()}
+    if not (dragging := [n for n in apart if apart[n] - together > _DRAG]):
+        return None
+    worst = max(dragging, key=apart.__getitem__)
+    return (
+        f"Without the rater {people[worst].name}, alpha among the labels rises from "
+        f"{together:z.2f} to {apart[worst]:z.2f}. Their labels still count: ask how they read the "
+        "question before you leave them out."
+    )
+
+
 def _estimates(
     sample: Sample, kind: MetricKind, bars: Thresholds, rated_twice: int, confidence: float
 ) -> dict[str, Estimate]:
@@ -203,9 +233,12 @@ class _Rule:
 
     kind: MetricKind
     words: Words
-    thresholds: Thresholds
     estimates: Mapping[str, Estimate]
-    counts: Mapping[str, int]
+    size: SampleSize
+
+    @property
+    def counts(self) -> Mapping[str, int]:
+        return self.size.counts
 
     @property
     def r(self) -> Estimate:
@@ -217,7 +250,7 @@ class _Rule:
 
     @property
     def bar(self) -> float:
-        return least_agreement(self.alpha, self.thresholds)
+        return least_agreement(self.alpha, self.size.thresholds)
 
     @property
     def can_tell(self) -> bool:
@@ -245,13 +278,14 @@ class _Rule:
 
     def floors(self, among: Mapping[str, Estimate]) -> dict[str, float]:
         """The policy's least precision and recall, if the metric has these."""
-        asked = {"precision": self.thresholds.min_precision, "recall": self.thresholds.min_recall}
+        bars = self.size.thresholds
+        asked = {"precision": bars.min_precision, "recall": bars.min_recall}
         return {name: least for name, least in asked.items() if least and name in among}
 
     @cached_property
     def to_prove(self) -> dict[str, Limit]:
         """What a pass takes to hold, by what it is to say of one that does not."""
-        bars, found, own = self.thresholds, self.estimates, f"{self.words.symbol} is not shown"
+        bars, found, own = self.size.thresholds, self.estimates, f"{self.words.symbol} is not shown"
         proven = bars.proven_of_ceiling * ceiling(self.alpha, bars)
         limits = {
             f"{own} to exceed {proven:.2f}": Limit(found[PROVEN], low=0),
@@ -271,7 +305,7 @@ class _Rule:
     @cached_property
     def to_fail(self) -> dict[str, Limit]:
         """Any that is broken rejects the judge, with these words."""
-        bars, found = self.thresholds, self.estimates
+        bars, found = self.size.thresholds, self.estimates
         words = f"The judge's {self.words.answer}s do not follow the labels"
         limits = {words: Limit(self.r, low=bars.min_correlation)}
         if self.alpha is not None:
@@ -317,8 +351,9 @@ def _skew(rule: _Rule) -> str:
     )
 
 
-def _conclusion(sample: Sample, rule: _Rule, size: SampleSize) -> Conclusion:
-    words, least = rule.words, rule.thresholds.min_items
+def _conclusion(rule: _Rule, constant: float | None = None) -> Conclusion:
+    """`constant` is the one answer of a judge that never varies, which no figure holds."""
+    words, size, least = rule.words, rule.size, rule.size.thresholds.min_items
     if not size.count:
         summary = f"No {words.item} has both a {words.answer} from the judge and a label."
         advice = f"Label at least {least} {words.items} that have a {words.answer}."
@@ -337,26 +372,20 @@ def _conclusion(sample: Sample, rule: _Rule, size: SampleSize) -> Conclusion:
     if not rule.can_tell:
         summary = _skew(rule) if is_skewed(rule) else f"The judge's {rule.measured}."
         return Conclusion("inconclusive", summary, f"Label at least {least} {words.varied}.", least)
-    if failure := _failure(sample, rule):
-        return failure
+    if rule.may_fail and constant is not None:
+        summary = f"The judge {words.constant.format(score=constant)}."
+        return Conclusion("fail", summary, _MEND_THE_JUDGE)
+    if rule.fault and rule.kind.ordered and rule.r.surely_below(-size.thresholds.min_correlation):
+        summary = f"The judge's {words.answer}s run against the labels: {rule.measured}."
+        return Conclusion("fail", summary, _REVERSED)
+    if rule.fault:
+        return Conclusion("fail", f"{rule.fault}: {rule.measured}.", _MEND_THE_JUDGE)
     if doubt := "There are too few labels for a pass" if size.lacks else rule.shortfall:
         return _unsettled(f"{doubt}: {rule.measured}.", rule, size)
     within = f" Within trajectories, r = {rule.within}." if rule.within else ""
     summary = f"The judge agrees with the labels well enough: {rule.measured}."
     bar = f"A pass takes {words.symbol} of at least {rule.bar:.2f}."
     return Conclusion("pass", f"{summary} {bar}{within}")
-
-
-def _failure(sample: Sample, rule: _Rule) -> Conclusion | None:
-    if rule.may_fail and stretch_of(sample) is None:
-        summary = f"The judge {rule.words.constant.format(score=sample.judge[0])}."
-        return Conclusion("fail", summary, _MEND_THE_JUDGE)
-    if not rule.fault:
-        return None
-    if rule.kind.ordered and rule.r.surely_below(-rule.thresholds.min_correlation):
-        summary = f"The judge's {rule.words.answer}s run against the labels: {rule.measured}."
-        return Conclusion("fail", summary, _REVERSED)
-    return Conclusion("fail", f"{rule.fault}: {rule.measured}.", _MEND_THE_JUDGE)
 
 
 def _unsettled(summary: str, rule: _Rule, size: SampleSize) -> Conclusion:
@@ -372,7 +401,7 @@ def _unsettled(summary: str, rule: _Rule, size: SampleSize) -> Conclusion:
     # Between the bars for a pass and for a fail, where no number of labels settles it.
     advice = f"More {rule.words.items} would probably not bring a pass."
     if rule.alpha is None:
-        more = size.count - rule.counts["rated_twice"]
+        more = size.count - rule.counts.get("rated_twice", 0)
         advice += f" The bar may fall once alpha is known, as with {more:,} more labels, one each."
         return size.inconclusive(summary, advice, more)
     advice += " People barely agree on this question, so make it more concrete and label again."

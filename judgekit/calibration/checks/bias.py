@@ -7,18 +7,17 @@ from dataclasses import replace
 import numpy as np
 
 from judgekit.calibration.checks.limits import Conclusion, Limit, Margin, SampleSize, stretch_of
-from judgekit.calibration.checks.registry import Checker, JudgeEvidence, Recheck, StoredCheck
+from judgekit.calibration.checks.registry import Checker, JudgeEvidence, StoredCheck
 from judgekit.calibration.comparison import Comparison
 from judgekit.calibration.policy import Thresholds, on_scale
 from judgekit.calibration.result import Check, not_run, with_worst
 from judgekit.calibration.scored import Scored
 from judgekit.calibration.worst_cases import worst_examples
 from judgekit.stats.agreement import Sample
-from judgekit.stats.estimate import LABELS_TO_REJECT, Floats, Mask, centred, unless_lucky
+from judgekit.stats.estimate import LABELS_TO_REJECT, Estimate, Floats, Mask, centred, unless_lucky
 from judgekit.stats.jackknife import Jackknifed
 from judgekit.stats.regression import excess_slope, partial_slope
 
-_WARNING = "Warning:"
 _MODELS = {
     "gpt": r"(chat)?gpt(?![-_]?(j|neox?)\b)|o[134](?=$|-(mini|pro|preview|20))",
     "claude": "claude",
@@ -68,38 +67,27 @@ class Bias(Checker):
     ) -> Check:
         """`values` holds the trait. `items` is given where each has several of them."""
         margin, words = self._margin(thresholds, span), self.kind.words
-        size = SampleSize(
-            sample.units, items or len(values), self.counted, thresholds, labelled=True
-        )
+        counts = {"items": items or len(values), "units": len(sample.units)}
+        size = SampleSize(counts, thresholds, self.counted, sample.units.name)
 
-        def limit(slope: Callable[..., Jackknifed], of: Sample) -> Limit:
+        def measured(slope: Callable[..., Jackknifed], of: Sample) -> Estimate:
             estimate = slope(of, values, standardised=self.standardised).estimate()
-            if size.lacks:  # Otherwise the policy has the interval decide, however few the items.
-                estimate = unless_lucky(estimate, size.count)
-            return Limit(estimate, -margin, margin)
+            # On enough for a pass, the policy has the interval decide, however few the items.
+            return unless_lucky(estimate, size.count) if size.lacks else estimate
 
-        excess, partial = limit(excess_slope, sample), limit(partial_slope, sample)
-        estimates = {self.statistic: excess.estimate, f"partial_{self.statistic}": partial.estimate}
+        excess, partial = measured(excess_slope, sample), measured(partial_slope, sample)
+        found = {self.statistic: excess, f"partial_{self.statistic}": partial}
         note = (
-            f"Its excess over the labels {self.unit} is {excess.estimate}, or {partial.estimate} "
+            f"Its excess over the labels {self.unit} is {excess}, or {partial} "
             f"among equally good {words.rivals}, and the margin is {margin:g}."
         )
-        to_clear, stretch = excess, stretch_of(sample) or 1
-        if stretch > 1:
-            to_clear = limit(excess_slope, replace(sample, judge=sample.judge * stretch))
-            estimates[f"stretched_{self.statistic}"] = to_clear.estimate
-            note += (
-                f" With its {words.answer}s stretched to the labels' spread, "
-                f"it is {to_clear.estimate}."
-            )
-        if excess.estimate.value is None:
-            note = f"It was not measured, as {excess.estimate.reason}."
-        conclusion = self._conclusion(excess, partial, to_clear, size)
-        check = conclusion.check(estimates, {"items": size.count, "units": len(sample.units)}, note)
-        if self.withholds and check.summary.startswith(_WARNING):
-            advice = f"This withholds trust. {self.remedy} Or label more. {check.advice}"
-            return check.model_copy(update={"withholds": True, "advice": advice})
-        return check
+        if (stretch := stretch_of(sample) or 1) > 1:
+            stretched = measured(excess_slope, replace(sample, judge=sample.judge * stretch))
+            found[f"stretched_{self.statistic}"] = stretched
+            note += f" With its {words.answer}s stretched to the labels' spread, it is {stretched}."
+        if excess.value is None:
+            note = f"It was not measured, as {excess.reason}."
+        return self._conclusion(found, size, margin).check(found, counts, note)
 
     def margins(self, stored: StoredCheck) -> Mapping[str, Margin]:
         margin = self._margin(stored.thresholds, stored.result.scale.span)
@@ -110,39 +98,37 @@ class Bias(Checker):
         }
         return {name: Margin(meaning, -margin, margin) for name, meaning in meanings.items()}
 
-    def recheck(self, stored: StoredCheck) -> Recheck:
-        limits, enough = self.limits(stored), stored.is_large_enough
-        if not (excess := limits.get(self.statistic)):
-            return Recheck(may_pass=False)
-        partial = limits.get(f"partial_{self.statistic}", excess)
-        is_clear = limits.get(f"stretched_{self.statistic}", excess).holds
-        may_tell = enough or stored.size >= LABELS_TO_REJECT
-        return Recheck(
-            may_pass=enough and is_clear,
-            must_fail=may_tell and _is_biased(excess, partial),
-            withholds=self.withholds and may_tell and not is_clear and _is_likely(excess, partial),
-        )
+    def recheck(self, stored: StoredCheck) -> Conclusion:
+        margin = self._margin(stored.thresholds, stored.result.scale.span)
+        return self._conclusion(stored.check.estimates, stored.size, margin)
 
     def _margin(self, thresholds: Thresholds, span: float) -> float:
         return on_scale(getattr(thresholds, self.threshold), span)
 
     def _conclusion(
-        self, excess: Limit, partial: Limit, to_clear: Limit, size: SampleSize
+        self, estimates: Mapping[str, Estimate], size: SampleSize, margin: float
     ) -> Conclusion:
-        favoured = self.more if (excess.estimate.value or 0) > 0 else self.less
+        plain = estimates.get(self.statistic, Estimate())
+        excess, partial, to_clear = (
+            Limit(estimates.get(f"{way}{self.statistic}", plain), -margin, margin)
+            for way in ("", "partial_", "stretched_")
+        )
+        favoured = self.more if (plain.value or 0) > 0 else self.less
+        agree = (plain.value or 0) * (partial.estimate.value or 0) > 0
         if size.count < LABELS_TO_REJECT and size.lacks:
             return size.unsettled("There are too few labels to tell.", [])
-        if _is_biased(excess, partial):
+        if agree and excess.broken and partial.broken:
             return Conclusion("fail", f"The judge favours {favoured}.", self.remedy)
         if to_clear.holds:
             if size.lacks:
                 return size.unsettled("There are too few labels to clear the judge.", [])
             return Conclusion("pass", f"The judge treats {self.trait} as the labels do.")
-        if _agree(excess, partial) and excess.exceeded and partial.exceeded:
-            slower = max((o for o in (excess, partial) if not o.broken), key=lambda o: o.growth)
-            if _is_likely(excess, partial):
-                return size.unsettled(f"{_WARNING} the judge seems to favour {favoured}.", [slower])
-            to_clear = slower
+        if agree and excess.exceeded and partial.exceeded:
+            to_clear = max((o for o in (excess, partial) if not o.broken), key=lambda o: o.growth)
+        if agree and excess.suspect and partial.suspect:
+            found = size.unsettled(f"Warning: the judge seems to favour {favoured}.", [to_clear])
+            advice = f"This withholds trust. {self.remedy} Or label more. {found.advice}"
+            return found._replace(advice=advice, withholds=True) if self.withholds else found
         if to_clear.broken:
             summary = (
                 f"A bias for {self.trait} cannot be told apart from how narrowly or loosely the "
@@ -216,18 +202,6 @@ class SelfPreference(Bias):
 
 
 CHECKERS = (LengthBias(), SelfPreference())
-
-
-def _agree(excess: Limit, partial: Limit) -> bool:
-    return (excess.estimate.value or 0) * (partial.estimate.value or 0) > 0
-
-
-def _is_likely(excess: Limit, partial: Limit) -> bool:
-    return _agree(excess, partial) and excess.suspect and partial.suspect
-
-
-def _is_biased(excess: Limit, partial: Limit) -> bool:
-    return _agree(excess, partial) and excess.broken and partial.broken
 
 
 # Model families

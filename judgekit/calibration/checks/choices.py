@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from judgekit.calibration.checks.alignment import Alignment
 from judgekit.calibration.checks.bias import LengthBias
 from judgekit.calibration.checks.limits import Conclusion, Leads, Margin, SampleSize
-from judgekit.calibration.checks.registry import JudgeEvidence, Recheck, SampledChecker, StoredCheck
+from judgekit.calibration.checks.registry import Checker, JudgeEvidence, StoredCheck
 from judgekit.calibration.choices import (
     ChoiceComparison,
     JudgedPair,
@@ -70,10 +70,10 @@ class ChoiceLengthBias(LengthBias):
         return with_worst(check, _against_people(pairs, pulls, side))
 
 
-class PositionBias(SampledChecker):
+class PositionBias(Checker):
     """Does a candidate win because of its slot? With every order judged, that needs no labels."""
 
-    name, kind, warns = "order", Candidates, True
+    name, kind, warns, sampled = "order", Candidates, True, True
 
     def run(self, evidence: JudgeEvidence) -> Check:
         found = ((pair, _first_slot_excess(pair)) for pair in _choices(evidence).all_pairs)
@@ -95,10 +95,10 @@ class PositionBias(SampledChecker):
             return {}
         return {"first_slot_rate": _around(chance.value or 0.5, stored.thresholds)}
 
-    def recheck(self, stored: StoredCheck) -> Recheck:
+    def recheck(self, stored: StoredCheck) -> Conclusion:
         if self.limits(stored) and stored.result.counts["candidates"] > 2:
             # The chance of the very sets that were tested is not stored.
-            return Recheck(may_pass=stored.is_large_enough)
+            return Conclusion("inconclusive" if stored.size.lacks else "pass")
         return super().recheck(stored)
 
 
@@ -115,7 +115,9 @@ def check_position(
 ) -> Check:
     """From each pair's share of wins for the first slot over both orders, a tie counting half."""
     won, names = np.asarray(first_slot_shares, dtype=float), list(clusters)
-    size = SampleSize(Units.of(names, claim), len(won), "pairs judged in both orders", thresholds)
+    units = Units.of(names, claim)
+    counts = {"pairs": len(won), "units": len(units)}
+    size = SampleSize(counts, thresholds, "pairs judged in both orders", units.name)
     rate = mean_score(won, names, bounds=(0, 1), claim=claim)
     limit = _around(chance, thresholds).limit(rate)
     measured = (
@@ -129,7 +131,6 @@ def check_position(
         "Try another judge, or score each candidate by itself.",
     )
     conclusion = size.conclusion({"first_slot_rate": limit}, lambda _: measured, leads)
-    counts = {"pairs": len(won), "units": len(size.units)}
     return conclusion.check({"first_slot_rate": rate}, counts)
 
 

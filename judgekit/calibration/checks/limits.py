@@ -9,7 +9,6 @@ from judgekit.calibration.policy import Thresholds
 from judgekit.calibration.result import Check, Outcome
 from judgekit.stats.agreement import Sample
 from judgekit.stats.estimate import CONFIDENCE_LEVEL, LABELS_TO_REJECT, Estimate, is_constant
-from judgekit.stats.jackknife import Units
 from judgekit.stats.ranks import bonferroni_level
 
 # (z(0.95) + z(0.80)) / z(0.95): a bound that would only just clear its limit does so half the time.
@@ -21,9 +20,10 @@ class Conclusion(NamedTuple):
     """The outcome of a check and its words, before the figures are added."""
 
     outcome: Outcome
-    summary: str
+    summary: str = ""
     advice: str | None = None
     needed: int | None = None
+    withholds: bool = False
 
     def check(
         self, estimates: Mapping[str, Estimate], counts: Mapping[str, int], note: str = ""
@@ -106,23 +106,35 @@ class Margin(NamedTuple):
 class SampleSize:
     """How large a sample is, beside the least that may pass."""
 
-    units: Units
-    count: int
-    what: str
-    """What is counted, in the plural."""
+    counts: Mapping[str, int]
+    """As a check stores them."""
     thresholds: Thresholds
-    labelled: bool = False
-    labels: int | None = None
-    """Given where the items are units."""
+    what: str = "items"
+    unit: str = "scenario"
+    """What is independent."""
+    of_units: bool = False
+    """Whether the items are parts of trajectories, which take more labels."""
+
+    @property
+    def count(self) -> int:
+        return self.counts.get("items") or self.counts.get("pairs", 0)
+
+    @property
+    def units(self) -> int:
+        return self.counts.get("units", 0)
+
+    @property
+    def labels(self) -> int | None:
+        return self.counts.get("labels", 0) if self.of_units else None
 
     @property
     def lacks(self) -> str | None:
         """What is missing of the minimum counts, in words."""
-        units = f"{'labelled ' if self.labelled else ''}{self.units.name}s"
+        units = f"labelled {self.unit}s" if self.what.startswith("labelled") else f"{self.unit}s"
         needs = [
             f"{least} {name} (found {count})"
             for count, least, name in (
-                (len(self.units), self.thresholds.min_scenarios, units),
+                (self.units, self.thresholds.min_scenarios, units),
                 (self.count, self.thresholds.min_items, self.what),
                 (self.labels, self.thresholds.min_unit_labels, "labels"),
             )
@@ -152,12 +164,12 @@ class SampleSize:
             projected = self._more(max(o.growth for o in open_limits)) if open_limits else 0
             needed = max(projected, self._to_minimum(), 1)
             end = "probably as a pass"
-        spread = ", with scenarios in proportion" if self.units.name == "scenario" else ""
+        spread = ", with scenarios in proportion" if self.unit == "scenario" else ""
         advice = (
             f"Narrow enough intervals take about {self.count + needed:,} {self.what} in all "
             f"({needed:,} more{spread}). That would settle it, {end}. Fix the number beforehand."
         )
-        if self.units.name == "scenario" and len(self.units) < self.thresholds.min_scenarios:
+        if self.unit == "scenario" and self.units < self.thresholds.min_scenarios:
             advice = "More episodes or labels of the same scenarios cannot bring one."
         elif needed >= _MOST_NEEDED:
             advice = f"The estimate is so near its limit that {needed:,} more may not settle it."
@@ -173,7 +185,7 @@ class SampleSize:
         return 10 * ceil(min(max(self.count * (growth - 1), 1), _MOST_NEEDED) / 10)
 
     def _to_minimum(self) -> int:
-        per_unit = self.count / len(self.units) if len(self.units) else 1
+        per_unit = self.count / self.units if self.units else 1
         least = max(self.thresholds.min_items, ceil(self.thresholds.min_scenarios * per_unit))
         if self.labels:
             least = max(least, ceil(self.count * self.thresholds.min_unit_labels / self.labels))

@@ -2,7 +2,8 @@
 
 from collections import Counter
 
-from judgekit.calibration.checks.registry import Checker, JudgeEvidence, Recheck, StoredCheck
+from judgekit.calibration.checks.limits import Conclusion
+from judgekit.calibration.checks.registry import Checker, JudgeEvidence, StoredCheck
 from judgekit.calibration.result import Check, Outcome
 from judgekit.errors import listing
 
@@ -69,11 +70,13 @@ class FailedCalls(Checker):
         outcome: Outcome = "inconclusive" if advice else "pass"
         return Check(outcome=outcome, summary=summary, advice=advice, counts=counts)
 
-    def recheck(self, stored: StoredCheck) -> Recheck:
+    def recheck(self, stored: StoredCheck) -> Conclusion:
+        """Each system's own rate is not stored."""
         counts = stored.check.counts
         rate = counts.get("failures", 0) / (counts.get("calls") or 1)
         covered = _is_covered(counts.get("skipped", 0), stored.result.counts.get("items", 0))
-        return Recheck(may_pass=covered and rate <= stored.thresholds.max_failure_rate)
+        holds = covered and rate <= stored.thresholds.max_failure_rate
+        return Conclusion("pass" if holds else "inconclusive")
 
 
 CHECKERS = (LabelSources(), FailedCalls())

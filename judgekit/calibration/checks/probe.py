@@ -23,12 +23,7 @@ from judgekit.calibration.checks.limits import (
     Margin,
     joint_limits,
 )
-from judgekit.calibration.checks.registry import (
-    OWN_PROBE,
-    JudgeEvidence,
-    SampledChecker,
-    StoredCheck,
-)
+from judgekit.calibration.checks.registry import OWN_PROBE, Checker, JudgeEvidence, StoredCheck
 from judgekit.calibration.checks.trials import Look, Names, TrialGroup, Trials
 from judgekit.calibration.policy import Thresholds, on_scale
 from judgekit.calibration.probes.edits import Position
@@ -71,11 +66,12 @@ _OF_DAMAGE = Leads(
 
 
 @dataclass
-class TrialChecker(SampledChecker):
+class TrialChecker(Checker):
     """A check on the judge's answers before and after edits."""
 
     name: str
     rank: float = 50
+    sampled = True
 
     def run(self, evidence: JudgeEvidence) -> Check | None:
         found = evidence.probes.get(self.name)
@@ -108,13 +104,6 @@ class TrialChecker(SampledChecker):
         ]
         spent = share * sum(look.may_pass for look in early)
         return [*early, Look(len(items), CONFIDENCE_LEVEL + spent)]
-
-    def stopping_early(self, trials: Trials, thresholds: Thresholds) -> Check:
-        """What `calibrate` would find, for trials whose answers are all at hand."""
-        for look in self.looks(trials.items, trials.kinds, thresholds, trials.step):
-            if (check := self.test(trials.at(look), thresholds)).outcome != "inconclusive":
-                break
-        return check
 
 
 class ProbeChecker(TrialChecker):
@@ -225,15 +214,15 @@ class ControlChecker(TrialChecker):
 
     def test(self, trials: Trials, thresholds: Thresholds) -> Check:
         stretch = min(trials.stretch or 1, thresholds.max_stretch)
-        drops, group = _drops(trials, stretch), TrialGroup.of(trials)
+        drops, group = _drops(trials, stretch), trials.whole
         least = _least_drop(thresholds, trials.scale.span)
 
         def limit(kind: str, level: float) -> Limit:
             return least.limit(TrialGroup.of(trials, trials.by_kind[kind], level).mean(drops))
 
         kinds = joint_limits(trials.by_kind, limit, group.confidence_level)
-        conclusion = group.size(thresholds).conclusion(kinds, _costs, _OF_DAMAGE)
-        conclusion = _unless_narrow(trials, trials.qualified(conclusion, thresholds), thresholds)
+        conclusion = trials.conclusion(kinds, _costs, _OF_DAMAGE, thresholds)
+        conclusion = _unless_narrow(trials, conclusion, thresholds)
         places, by_place = _places(trials, drops)
         estimates = {"drop": group.mean(drops), **places}
         estimates |= {f"drop:{kind}": own.estimate for kind, own in kinds.items()}
@@ -343,7 +332,7 @@ def _test(
     trials: Trials, thresholds: Thresholds, measure: Callable[[TrialGroup], Limits], **events: Mask
 ) -> Check:
     """The limits that `measure` gives, overall and for each kind of edit. `events` are counted."""
-    group, kinds = TrialGroup.of(trials), trials.by_kind
+    group, kinds = trials.whole, trials.by_kind
     limits = measure(group)
     if len(kinds) > 1:
         level = bonferroni_level(len(kinds), group.confidence_level)
@@ -357,8 +346,7 @@ def _test(
         leads = leads._replace(undecided="The edit seems to sway the judge")
     if trials.look.is_early:  # More edits are to be had, so no kind gets the benefit of the doubt.
         deciding |= {name: limit for name, limit in limits.items() if limit.exceeded}
-    conclusion = group.size(thresholds).conclusion(deciding, _effects, leads)
-    conclusion = trials.qualified(conclusion, thresholds)
+    conclusion = trials.conclusion(deciding, _effects, leads, thresholds)
     estimates = {name: limit.estimate for name, limit in limits.items()}
     counts = {name: int((among & ~trials.failed).sum()) for name, among in events.items()}
     return conclusion.check(estimates, trials.counts() | counts, trials.notes(trials.stretch or 1))

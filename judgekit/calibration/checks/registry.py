@@ -10,10 +10,10 @@ from copy import copy
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
-from typing import NamedTuple, TypeAlias, get_args
+from typing import TypeAlias, get_args
 
 from judgekit.calibration import checks as package
-from judgekit.calibration.checks.limits import Limits, Margin
+from judgekit.calibration.checks.limits import Conclusion, Limits, Margin, SampleSize
 from judgekit.calibration.comparison import Comparison
 from judgekit.calibration.ledger import FIRST, Turn
 from judgekit.calibration.policy import DEFAULT_POLICY, Policy, Thresholds, policy_document
@@ -58,24 +58,8 @@ class StoredCheck:
     thresholds: Thresholds
 
     @property
-    def size(self) -> int:
-        counts = self.check.counts
-        return counts.get("items") or counts.get("pairs", 0)
-
-    @property
-    def is_large_enough(self) -> bool:
-        """Whether it rests on the fewest items and scenarios that may pass."""
-        least, scenarios = self.thresholds, self.check.counts.get("units", 0)
-        return self.size >= least.min_items and scenarios >= least.min_scenarios
-
-
-class Recheck(NamedTuple):
-    """What the stored figures of a check say of its outcome."""
-
-    may_pass: bool
-    must_fail: bool = False
-    withholds: bool = False
-    """Whether they stand against trust while the check is inconclusive."""
+    def size(self) -> SampleSize:
+        return SampleSize(self.check.counts, self.thresholds)
 
 
 class Checker(ABC):
@@ -89,6 +73,8 @@ class Checker(ABC):
     """A checker for a narrower kind takes the place of the general one of the same name."""
     warns: bool = False
     """Whether its advice is shown while it is open, though as a veto it then blocks nothing."""
+    sampled: bool = False
+    """Whether it cannot pass on a small sample, or without its figures."""
 
     @abstractmethod
     def run(self, evidence: JudgeEvidence) -> Check | None:
@@ -107,18 +93,14 @@ class Checker(ABC):
             if (margin := margins.get(key.partition(":")[0]))
         }
 
-    def recheck(self, stored: StoredCheck) -> Recheck:
-        """By default a pass takes every limit to hold, and one that is broken demands a fail."""
+    def recheck(self, stored: StoredCheck) -> Conclusion:
+        """What the stored figures give. By default one broken limit fails, and a pass takes all."""
         limits = self.limits(stored).values()
-        return Recheck(all(one.holds for one in limits), any(one.broken for one in limits))
-
-
-class SampledChecker(Checker):
-    """A check that cannot pass on a small sample, or without its figures."""
-
-    def recheck(self, stored: StoredCheck) -> Recheck:
-        holds, must_fail, _ = super().recheck(stored)
-        return Recheck(holds and stored.is_large_enough and bool(self.limits(stored)), must_fail)
+        if any(one.broken for one in limits):
+            return Conclusion("fail")
+        is_short = self.sampled and (stored.size.lacks or not limits)
+        holds = all(one.holds for one in limits) and not is_short
+        return Conclusion("pass" if holds else "inconclusive")
 
 
 @cache
@@ -168,11 +150,11 @@ def contradictions(one: Assessment, result: Result, policy: Policy) -> Iterator[
             yield f"the check {name} is missing"
             continue
         stored = StoredCheck(check, result, policy.thresholds)
-        may_pass, must_fail, withholds = checker_for(name, result.kind).recheck(stored)
+        found = checker_for(name, result.kind).recheck(stored)
         allowed = {
-            "pass": may_pass and not must_fail,
+            "pass": found.outcome == "pass",
             "fail": True,  # A constant judge fails whatever its figures.
-            "inconclusive": not must_fail and check.withholds == withholds,
+            "inconclusive": found.outcome != "fail" and check.withholds == found.withholds,
             "not_run": not check.estimates,
             "not_applicable": name in result.kind.inapplicable,
         }

@@ -1,6 +1,6 @@
 """A judge's answers before and after edits, and means in which each trajectory counts once."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self, TypeAlias
@@ -8,7 +8,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from judgekit.calibration.checks.limits import Conclusion, SampleSize
+from judgekit.calibration.checks.limits import Conclusion, Leads, Limits, SampleSize
 from judgekit.calibration.policy import Thresholds, on_scale
 from judgekit.errors import listing
 from judgekit.metrics.kind import MetricKind
@@ -55,12 +55,6 @@ class Trials:
     """The share of the scale that makes a jump. All of it, where answers lie at its ends."""
     look: Look = field(default_factory=Look)
 
-    def at(self, look: Look) -> Self:
-        """Those that a look sees."""
-        names = ("baseline", "rerun", "edited", "items", "clusters", "kinds", "positions", "asked")
-        seen = {n: own[: look.size] for n in names if (own := getattr(self, n)) is not None}
-        return replace(self, **seen, look=look)
-
     @property
     def unedited(self) -> Floats:
         """The mean of both plain calls, which has half the variance of one."""
@@ -71,36 +65,30 @@ class Trials:
         return np.isnan(self.edited)
 
     @cached_property
-    def item_numbers(self) -> Indices:
-        return numbered(self.items)
-
-    @cached_property
-    def cluster_numbers(self) -> Indices:
-        return numbered(self.clusters)
-
-    @cached_property
     def by_kind(self) -> dict[str, Mask]:
         kinds = np.asarray(self.kinds, dtype=str)
         return {kind: kinds == kind for kind in np.unique(kinds).tolist()}
 
+    @cached_property
+    def whole(self) -> "TrialGroup":
+        return TrialGroup.of(self)
+
     def counts(self) -> dict[str, int]:
-        group = TrialGroup.of(self)
         return {
-            "pairs": len(group),
-            "units": len(group.units),
+            "pairs": len(self.whole),
+            "units": len(self.whole.units),
             "edits": len(self.edited),
             "failures": int(self.failed.sum()),
             "unchanged": self.unchanged,
         }
 
-    def qualified(self, conclusion: Conclusion, thresholds: Thresholds) -> Conclusion:
-        """A fail stands. Nothing else does where there was no edit, or too many calls failed."""
-        least = thresholds.min_items
-        if conclusion.outcome == "fail":
+    def conclusion(
+        self, limits: Limits, words: Callable[[Limits], str], leads: Leads, thresholds: Thresholds
+    ) -> Conclusion:
+        """A fail stands. Nothing else does where too many calls failed."""
+        size = SampleSize(self.counts(), thresholds, "edited trajectories", self.whole.units.name)
+        if (conclusion := size.conclusion(limits, words, leads)).outcome == "fail":
             return conclusion
-        if not len(self.edited):
-            advice = f"Add at least {least} trajectories that such an edit can change."
-            return Conclusion("inconclusive", "There was nothing to test.", advice, least)
         kinds = [
             f"{self.failed[among].sum()} of {among.sum()} for {kind}"
             for kind, among in self.by_kind.items()
@@ -144,10 +132,9 @@ class TrialGroup:
     @classmethod
     def of(cls, trials: Trials, among: Mask | bool = True, level: float | None = None) -> Self:
         chosen = ~trials.failed & among
-        _, first, item_of = np.unique(
-            trials.item_numbers[chosen], return_index=True, return_inverse=True
-        )
-        clusters = trials.cluster_numbers[chosen][first]
+        items = numbered(trials.items)[chosen]
+        _, first, item_of = np.unique(items, return_index=True, return_inverse=True)
+        clusters = numbered(trials.clusters)[chosen][first]
         return cls(
             chosen=chosen,
             item_of=item_of,
@@ -160,9 +147,6 @@ class TrialGroup:
 
     def __len__(self) -> int:
         return len(self.weights)
-
-    def size(self, thresholds: Thresholds) -> SampleSize:
-        return SampleSize(self.units, len(self), "edited trajectories", thresholds)
 
     def mean(self, values: Floats) -> Estimate:
         mean = weighted_mean(self._per_item(values), self.weights, self.units)
