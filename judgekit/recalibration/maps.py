@@ -17,9 +17,9 @@ from judgekit.ratings.calls import Item, call_status, counted_call, grouped, ite
 from judgekit.ratings.rows import Rating
 from judgekit.ratings.scales import Ends
 from judgekit.stats.agreement import Sample, pearson
-from judgekit.stats.curve import rising_curve
 from judgekit.stats.estimate import Estimate, Floats, Indices, ItemRatings, Mask
 from judgekit.stats.jackknife import Jackknifed, Units
+from judgekit.stats.regression import rising_curve
 
 _FOLDS = 10
 

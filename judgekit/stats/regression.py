@@ -1,4 +1,4 @@
-"""Regressions: what a judge adds for a trait, and means adjusted for style."""
+"""Regressions: a judge's curve to people's scores, what it adds for a trait, and style."""
 
 from collections.abc import Hashable, Iterable, Mapping
 
@@ -23,6 +23,23 @@ _UNDEFINED = "the trajectories do not differ in this"
 
 _NEGLIGIBLE = 1e-9
 _CONFOUNDED = "the scenarios that the systems share cannot tell system from style"
+
+
+def rising_curve(
+    judge: Floats, people: Floats, weights: Floats | None = None
+) -> tuple[tuple[float, float], ...]:
+    """Centred isotonic regression: a knot amid each step, as steps would tie many scores."""
+    from scipy.optimize import isotonic_regression
+
+    scores, position = np.unique(judge, return_inverse=True)
+    counts = np.bincount(position, weights)
+    totals = np.bincount(position, people if weights is None else people * weights)
+    steps = isotonic_regression(totals / counts, weights=counts)
+    starts = steps.blocks[:-1]
+    centres = np.add.reduceat(scores * counts, starts) / steps.weights
+    # Rounding must not move a centre out of its step, and onto the next one's.
+    centres = np.clip(centres, scores[starts], scores[steps.blocks[1:] - 1])
+    return tuple(zip(centres.tolist(), steps.x[starts].tolist(), strict=True))
 
 
 def excess_slope(sample: Sample, trait: Floats, *, standardised: bool) -> Jackknifed:

@@ -1,11 +1,10 @@
 """Fits a small local model to labels: one frozen encoder, and a linear head for each question."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,16 +12,14 @@ from judgekit.extras import require_extra
 from judgekit.judges.fitted.heads import About, Head, Heads, Space, codes
 from judgekit.judges.fitted.judge import asked_in
 from judgekit.judges.fitted.reading import ENGLISH_WORDS, Reading, is_foreign, is_latin, reading_of
-from judgekit.judges.protocol import Judgment
 from judgekit.llm.cache import Cache
 from judgekit.llm.providers.fitted import PREFIX
-from judgekit.llm.settings import JudgeSettings
 from judgekit.llm.weights import find_weights
 from judgekit.ratings.calls import grouped
 from judgekit.runs.scheduler import Progress
 from judgekit.stats.estimate import Floats
 from judgekit.tuning.copies import as_nonsense, with_asides
-from judgekit.tuning.examples import Fit, Lesson
+from judgekit.tuning.lessons import Answers, Lesson
 from judgekit.tuning.regression import Regression, link, regress, space_of
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
@@ -35,6 +32,14 @@ _LEAST_ENGLISH = 0.07
 """Their share of the words. It is about 0.2 in English, and under 0.06 in its neighbours."""
 _LONG_WORDS = 20
 _MOST_FOREIGN = 0.2
+
+
+class Fit(NamedTuple):
+    model: str
+    """Its name in a judge's settings, with a path from the judge's file."""
+    files: dict[str, bytes]
+    answers: dict[Lesson, Answers]
+    """Out of fold."""
 
 
 def fit(
@@ -73,11 +78,8 @@ def fit(
     data = Heads(about, spaces, [fitted[one][1].weights for one in lessons]).to_bytes()
     # Named by its content, so that a later one replaces none that a run or a judge's file names.
     name = f"{stem}-{sha256(data).hexdigest()[:8]}.safetensors"
-    return Fit(
-        settings=JudgeSettings(model=f"{PREFIX}{name}"),
-        files={name: data},
-        judgments={one: _out_of_fold(one, fitted[one][1].scores) for one in lessons},
-    )
+    answers = {one: _out_of_fold(one, fitted[one][1].scores) for one in lessons}
+    return Fit(PREFIX + name, {name: data}, answers)
 
 
 def _regressions(
@@ -101,7 +103,7 @@ def _regressions(
     weights = weights[places] * np.repeat([1, _NONSENSE_WEIGHT], [len(kept), len(spoiled)])
     space = space_of(blocks := features(rows))
     found = regress(space.placed(blocks), targets, weights, folds[places])
-    return space, [replace(one, scores=one.scores[: len(readings)]) for one in found]
+    return space, [one._replace(scores=one.scores[: len(readings)]) for one in found]
 
 
 def _direction(lesson: Lesson) -> int:
@@ -153,12 +155,12 @@ def _head(lesson: Lesson, space: int, fitted: Regression) -> Head:
     )
 
 
-def _out_of_fold(lesson: Lesson, scores: Floats) -> list[Judgment]:
+def _out_of_fold(lesson: Lesson, scores: Floats) -> Answers:
     """The link and its threshold, too, come from the other folds."""
-    shares, (weights, folds) = _shares(lesson), _design(lesson)
-    rests = {fold: folds != fold for fold in set(folds)}
+    kind, shares, (weights, folds) = lesson.kind, _shares(lesson), _design(lesson)
     links = {
-        fold: link(scores[rest], shares[rest], weights[rest], lesson.kind)
-        for fold, rest in rests.items()
+        fold: link(scores[folds != fold], shares[folds != fold], weights[folds != fold], kind)
+        for fold in set(folds)
     }
-    return [links[fold].judgment(one, lesson.kind) for fold, one in zip(folds, scores, strict=True)]
+    pairs = zip(lesson.examples, scores, strict=True)
+    return {one: links[one.fold].judgment(own, kind) for one, own in pairs}

@@ -13,11 +13,12 @@ from judgekit.judges.windows import context_of
 from judgekit.llm.model import Chat, Model, Question
 from judgekit.llm.reply import Reply
 from judgekit.metrics.checklist import WorkedExample
+from judgekit.metrics.kind import MetricKind
 from judgekit.metrics.prompts import fenced
 from judgekit.ratings.calls import grouped
 from judgekit.runs.executor import ask_each
 from judgekit.trajectory.secrets import without_secrets
-from judgekit.tuning.examples import Example, Lesson
+from judgekit.tuning.lessons import Example, Lesson
 
 LONGEST_WORDING = 600
 _MOST_EXAMPLES = 8
@@ -45,13 +46,13 @@ class Rewording(Reply):
 
 
 def worked_examples(
-    lesson: Lesson, mistakes: Sequence[Example], models: Sequence[Model]
+    kind: MetricKind, mistakes: Sequence[Example], models: Sequence[Model]
 ) -> tuple[WorkedExample, ...]:
     """The first that fit, of each answer in turn. A case is shown whole or not at all."""
     # A character for each token of the context leaves about three quarters of it free.
     contexts = filter(None, (model.identity.context_tokens for model in models))
     room = min([*contexts, *(model.form_of(**_ROOM) for model in models)])
-    cases = (_worked(lesson, one) for one in mistakes)
+    cases = (_worked(kind, one) for one in mistakes)
     by_answer = grouped(dict.fromkeys(filter(None, cases)), lambda one: one.answer)
     chosen: list[WorkedExample] = []
     for one in filter(None, chain(*zip_longest(*by_answer.values()))):
@@ -79,13 +80,12 @@ def reworded(lesson: Lesson, question: str, cases: Sequence[WorkedExample], writ
     return "".join(_REWORDED.format(wording=one) for one in quoted)
 
 
-def _worked(lesson: Lesson, example: Example) -> WorkedExample | None:
+def _worked(kind: MetricKind, example: Example) -> WorkedExample | None:
     """None where people are evenly split between categories, or the case has no text."""
-    number = lesson.kind.value(lesson.kind.typical(example.labels))
+    number = kind.value(kind.typical(example.labels))
     if number is None or not (text := _line(case_text(example.request))):
         return None
-    answer = list(lesson.kind.options)[round(number) - lesson.kind.min]
-    return WorkedExample(text=text, answer=answer)
+    return WorkedExample(text=text, answer=list(kind.options)[round(number) - kind.min])
 
 
 def case_text(request: Request) -> str:

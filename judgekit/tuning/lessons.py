@@ -1,10 +1,11 @@
-"""Meets labels with the requests that a judge would get, exactly as `calibrate` would."""
+"""What a judge learns from: labels beside its requests, met exactly as `calibrate` meets them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextvars import Context
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import TypeAlias
 
 from judgekit.calibration.calibrate import comparisons_in
 from judgekit.calibration.comparison import Comparison
@@ -12,24 +13,48 @@ from judgekit.calibration.inputs.join import join_scores
 from judgekit.calibration.inputs.labels import Labels
 from judgekit.calibration.inputs.read import read_scores
 from judgekit.calibration.inputs.sides import Inputs, TableOptions
+from judgekit.calibration.result import title_of
 from judgekit.judges.protocol import Fingerprint, Judgment, Request
+from judgekit.metrics.kind import MetricKind
 from judgekit.metrics.rubric import Metric, Rubric
 from judgekit.ratings.calls import grouped, item_of
 from judgekit.ratings.rows import Rating
-from judgekit.runs.folder import Run
 from judgekit.runs.score import score
 from judgekit.trajectory.models import Trajectory, View
-from judgekit.tuning.examples import Example, Lesson
 
 
-@dataclass(frozen=True, kw_only=True)
-class Labelled:
-    """All that there is to learn from, before any of it is held out."""
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Example:
+    """One request as a judge gets it in a run, with people's answer."""
 
-    lessons: list[Lesson]
-    labels: list[Rating]
-    """Those behind the lessons."""
-    notes: list[str]
+    request: Request
+    labels: tuple[float, ...]
+    """Each rater's answer, as its number on the lesson's `kind`."""
+    weight: float = 1
+    """1 over the chance that it was drawn to be labelled."""
+    scenario: str
+    """Examples that share it are not independent, and are in one fold."""
+    fold: int = 0
+
+
+Answers: TypeAlias = dict[Example, Judgment]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Lesson:
+    """The examples of one question: a metric, or one criterion of its checklist."""
+
+    metric: Metric
+    """As the rubric has it."""
+    criterion: str | None
+    """None unless the examples answer a criterion of the metric's checklist."""
+    kind: MetricKind
+    """Of the examples' answers."""
+    examples: Sequence[Example]
+
+    @property
+    def title(self) -> str:
+        return title_of(self.metric.name, self.criterion)
 
 
 def read_lessons(
@@ -38,18 +63,20 @@ def read_lessons(
     human: Labels,
     options: TableOptions,
     scratch: Path,
-) -> Labelled:
-    """The labels are read beside a run by a stand-in, so that they meet the same units."""
+    notes: list[str],
+) -> tuple[list[Lesson], list[Rating]]:
+    """With their labels, which are read beside a stand-in's run, so that they meet its units."""
     listener = _Listener(rubric)
     # In a context of its own, as it takes no part in a dry run or a budget.
     run = Context().run(score, trajectories, judge=listener, rubric=rubric, out=scratch)
-    inputs = joined(run, human, options)
+    inputs = join_scores(_on_both_sides(read_scores([run.path], human, options, units=True), notes))
     inputs = replace(inputs, labels=_people_first(inputs.labels))
-    lessons, notes = [], [*inputs.join_notes, *inputs.table_notes]
+    notes += [*inputs.join_notes, *inputs.table_notes]
+    lessons = []
     for comparison in comparisons_in(inputs):
         metric = rubric.metric(comparison.metric)
         criterion = criterion_of(comparison, metric)
-        if examples := list(_examples(comparison, criterion, listener)):
+        if examples := list(_examples(comparison, criterion, listener.requests)):
             lessons.append(
                 Lesson(metric=metric, criterion=criterion, kind=comparison.kind, examples=examples)
             )
@@ -60,11 +87,7 @@ def read_lessons(
             )
         else:
             notes.append(f"{comparison.title} is not tuned: it applies to nothing with a label.")
-    return Labelled(lessons=lessons, labels=inputs.labels, notes=notes)
-
-
-def joined(run: Run, human: Labels, options: TableOptions) -> Inputs[Rating]:
-    return join_scores(read_scores([run.path], human, options, units=True))
+    return lessons, inputs.labels
 
 
 def criterion_of(comparison: Comparison, metric: Metric) -> str | None:
@@ -74,35 +97,41 @@ def criterion_of(comparison: Comparison, metric: Metric) -> str | None:
     return None
 
 
+def _on_both_sides(read: Inputs[Rating], notes: list[str]) -> Inputs[Rating]:
+    """Only the questions that have labels. The join would call the others not calibrated."""
+
+    def title(row: Rating) -> str:
+        return title_of(row.metric, row.criterion)
+
+    asked, labelled = grouped(read.scores, title), grouped(read.labels, title)
+    for own, other, lack in ((asked, labelled, "labels"), (labelled, asked, "a question")):
+        if alone := [name for name in own if name not in other]:
+            notes.append(f"Not tuned, for lack of {lack}: {', '.join(alone)}.")
+    scores = [row for row in read.scores if title(row) in labelled]
+    return replace(read, scores=scores, labels=[row for row in read.labels if title(row) in asked])
+
+
 def _people_first(labels: Sequence[Rating]) -> list[Rating]:
     """A model's label stands only where nobody else gave one."""
-    given = {
-        (item_of(row), row.metric, row.criterion)
-        for row in labels
-        if row.source != "model" and row.status == "ok"
-    }
-    return [
-        row
-        for row in labels
-        if row.source != "model" or (item_of(row), row.metric, row.criterion) not in given
-    ]
+
+    def about(row: Rating) -> object:
+        return item_of(row), row.metric, row.criterion
+
+    given = {about(row) for row in labels if row.source != "model" and row.status == "ok"}
+    return [row for row in labels if row.source != "model" or about(row) not in given]
 
 
 def _examples(
-    comparison: Comparison, criterion: str | None, listener: "_Listener"
+    comparison: Comparison, criterion: str | None, requests: Mapping[object, Request]
 ) -> Iterator[Example]:
     """Of the items that one request answers."""
     rows = grouped(comparison.judge.rows, item_of)
     for item in comparison.items:
         row, *others = rows[item]
         key = _key(row.content_hash, row.metric, criterion, row.unit or row.agent)
-        if not others and (request := listener.requests.get(key)):
-            yield Example(
-                request=request,
-                labels=tuple(comparison.labels[item]),
-                weight=comparison.weights.get(item, 1),
-                scenario=row.cluster,
-            )
+        if not others and (request := requests.get(key)):
+            labels, weight = tuple(comparison.labels[item]), comparison.weights.get(item, 1)
+            yield Example(request=request, labels=labels, weight=weight, scenario=row.cluster)
 
 
 def _key(content: str | None, metric: str, criterion: str | None, unit: str | None) -> object:

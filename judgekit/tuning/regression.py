@@ -1,8 +1,7 @@
 """Fits a linear head to blocks of features, and turns its scores into probabilities."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import optimize, sparse
@@ -38,8 +37,7 @@ MOST_ROWS = 6000
 """A kernel grows with the square of its rows, so more are fitted in parts, which are averaged."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Regression:
+class Regression(NamedTuple):
     weights: dict[str, Floats]
     bias: Floats
     scores: Floats
@@ -66,15 +64,10 @@ def regress(
     There are far more features than rows, so it is solved on the kernel, which all targets share.
     """
     count = -(-len(folds) // MOST_ROWS)
-    parts = [
-        _regress(
-            {name: one[rows] for name, one in blocks.items()},
-            [one[rows] for one in targets],
-            weights[rows],
-            folds[rows],
-        )
-        for rows in (slice(start, None, count) for start in range(count))
-    ]
+    parts = []
+    for rows in (slice(start, None, count) for start in range(count)):
+        own = {name: one[rows] for name, one in blocks.items()}
+        parts.append(_regress(own, [one[rows] for one in targets], weights[rows], folds[rows]))
     return [_averaged(own) for own in zip(*parts, strict=True)]
 
 
@@ -85,9 +78,7 @@ def _averaged(parts: Sequence[Regression]) -> Regression:
         scores[start :: len(parts)] = part.scores
         for name, one in part.weights.items():
             weights[name] = weights.get(name, 0) + one / len(parts)
-    return Regression(
-        weights=weights, bias=np.mean([part.bias for part in parts], 0), scores=scores
-    )
+    return Regression(weights, np.mean([part.bias for part in parts], 0), scores)
 
 
 class _Block:
@@ -115,53 +106,39 @@ class _Block:
 def _regress(
     given: Mapping[str, Any], targets: Sequence[Floats], weights: Floats, folds: Any
 ) -> list[Regression]:
-    blocks = {
-        name: block
-        for name, one in given.items()
-        if (block := _Block(one, is_placed=name.startswith("own"))).size
-    }
+    every = {name: _Block(one, is_placed=name.startswith("own")) for name, one in given.items()}
+    blocks = {name: block for name, block in every.items() if block.size}
     weights, stacked = weights / weights.mean(), np.hstack(targets)
-    columns = np.split(
-        np.arange(stacked.shape[1]), np.cumsum([one.shape[1] for one in targets])[:-1]
-    )
+    ends = np.cumsum([one.shape[1] for one in targets])
+    columns = np.split(np.arange(ends[-1]), ends[:-1])
 
     def solve(kernel: Any, penalty: float, rows: Any) -> tuple[Floats, Floats]:
         mean = np.average(stacked[rows], axis=0, weights=weights[rows])
         ridge = KernelRidge(alpha=penalty, kernel="precomputed")
-        ridge.fit(
-            kernel[np.ix_(rows, rows)], np.float32(stacked[rows] - mean), np.float32(weights[rows])
-        )
+        centred = np.float32(stacked[rows] - mean)
+        ridge.fit(kernel[np.ix_(rows, rows)], centred, np.float32(weights[rows]))
         return ridge.dual_coef_, mean
 
-    best: dict[int, tuple[float, Regression]] = {}
+    least, best = np.full(len(targets), np.inf), {}
     for mix in _mixes(blocks):
-        kernel = sum(
-            (blocks[name].kernel * share for name, share in mix.items()),
-            np.zeros((len(folds),) * 2, np.float32),
-        )
+        empty = np.zeros((len(folds), len(folds)), np.float32)
+        kernel = sum((blocks[name].kernel * share for name, share in mix.items()), empty)
         for penalty in _PENALTIES:
             scores = np.zeros_like(stacked)
             for held in (folds == fold for fold in np.unique(folds)):
                 if not held.all():
                     dual, mean = solve(kernel, penalty, ~held)
                     scores[held] = kernel[np.ix_(held, ~held)] @ dual + mean
-            errors = weights @ (scores - stacked) ** 2
-            better = [
-                at
-                for at, own in enumerate(columns)
-                if at not in best or errors[own].sum() < _CLEARLY * best[at][0]
-            ]
-            if better:
+            by_column = weights @ (scores - stacked) ** 2
+            errors = np.array([by_column[own].sum() for own in columns])
+            if better := np.flatnonzero(errors < _CLEARLY * least).tolist():
                 dual, mean = solve(kernel, penalty, np.ones(len(folds), bool))
             for at in better:
                 own = columns[at]
                 head = {name: mix[name] * blocks[name].weights(dual[:, own]) for name in mix}
                 bias = mean[own] - sum(blocks[name].centre @ one for name, one in head.items())
-                best[at] = (
-                    errors[own].sum(),
-                    Regression(weights=head, bias=bias, scores=scores[:, own]),
-                )
-    return [best[at][1] for at in range(len(targets))]
+                least[at], best[at] = errors[at], Regression(head, bias, scores[:, own])
+    return [best[at] for at in range(len(targets))]
 
 
 def _mixes(blocks: Mapping[str, _Block]) -> list[dict[str, float]]:
@@ -203,9 +180,8 @@ def link(scores: Floats, shares: Floats, weights: Floats, kind: MetricKind) -> L
     )
     if count > 2:
         return found
-    return found.model_copy(
-        update={"threshold": _threshold(found.chances(scores)[:, 1], shares[:, 1], weights)}
-    )
+    threshold = _threshold(found.chances(scores)[:, 1], shares[:, 1], weights)
+    return found.model_copy(update={"threshold": threshold})
 
 
 def _threshold(chances: Floats, given: Floats, weights: Floats) -> float:
@@ -216,7 +192,6 @@ def _threshold(chances: Floats, given: Floats, weights: Floats) -> float:
     if np.ptp(chances) < 1e-6:
         return 0.5
     order = np.argsort(-chances, kind="stable")
-    last = min(
-        int(np.searchsorted(np.cumsum(weights[order]), weights @ given - 1e-9)), len(order) - 2
-    )
+    reached = np.searchsorted(np.cumsum(weights[order]), weights @ given - 1e-9)
+    last = min(int(reached), len(order) - 2)
     return float(chances[order[last : last + 2]].mean())

@@ -1,7 +1,7 @@
 """Which scenarios are learned from, in which folds, and which are held out to certify."""
 
 from bisect import bisect_left
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import ceil
 
@@ -13,8 +13,7 @@ from judgekit.judges.learned import record, seen_in
 from judgekit.llm.settings import Learned
 from judgekit.ratings.rows import Rating
 from judgekit.trajectory.models import Trajectory
-from judgekit.tuning.examples import Lesson
-from judgekit.tuning.lessons import Labelled
+from judgekit.tuning.lessons import Lesson
 
 FOLDS = 5
 LEAST_SCENARIOS, LEAST_EXAMPLES = 3, 10
@@ -39,30 +38,28 @@ class Split:
     """Of the held-out part."""
     is_imitation: bool
     """Whether they are all a model's."""
-    notes: list[str]
 
 
 def split(
-    labelled: Labelled, every: Sequence[Trajectory], seed: int, earlier: Sequence[Learned]
+    lessons: Sequence[Lesson],
+    labels: Sequence[Rating],
+    every: Sequence[Trajectory],
+    seed: int,
+    earlier: Sequence[Learned],
+    notes: list[str],
 ) -> Split:
     """What a judge learned from `earlier` is never held out."""
-    if not labelled.lessons:
-        raise InputError(" ".join(("There is nothing to learn from.", *labelled.notes)))
-    labels = [row for row in labelled.labels if row.status == "ok"]
+    labels = [row for row in labels if row.status == "ok"]
     known = {_scenario(one) for one in every if seen_in(earlier, one)}
     known |= {row.cluster for row in labels if row.tuned_on}  # In a table of a judge's answers.
     # A model's labels certify nothing, so they are held out only where there are no others.
     certifying = [row for row in labels if row.source != "model"] or labels
-    free = {row.cluster for row in certifying} - known
-    held = _held_out(labelled.lessons, free, seed)
-    lessons, notes = [], []
-    for lesson in _learning_part(labelled.lessons, held, seed):
-        if lack := lack_of(lesson):
-            notes.append(f"{lesson.title} is not tuned: {lack}.")
-        else:
-            lessons.append(lesson)
-    if not lessons:
-        raise InputError(" ".join(notes))
+    held = _held_out(lessons, {row.cluster for row in certifying} - known, seed)
+    lacks = {one: lack_of(one) for one in _learning_part(lessons, held, seed)}
+    causes = [f"{one.title} is not tuned: {lack}." for one, lack in lacks.items() if lack]
+    if not (lessons := [one for one, lack in lacks.items() if not lack]):
+        raise InputError(" ".join(causes or ["There is nothing to learn from.", *notes]))
+    notes += causes
 
     used = {one.scenario for lesson in lessons for one in lesson.examples}
     learned = record([one for one in every if _scenario(one) in used], every, seed, earlier)
@@ -81,17 +78,15 @@ def split(
             "The labels are a model's, so the figures say how well it is imitated. Only people's "
             "labels can certify the judge, and only those of other scenarios than it learned from."
         )
+    keys = dict.fromkeys((str(row.system), row.trajectory) for row in kept)
     return Split(
         lessons=lessons,
         learned=learned,
         seen={one.id for one in every if (one.system, one.id) not in unseen},
         known=known,
-        held_out=[
-            unseen[key] for key in dict.fromkeys((str(x.system), x.trajectory) for x in kept)
-        ],
+        held_out=[unseen[key] for key in keys],
         labels=kept,
         is_imitation=is_imitation,
-        notes=notes,
     )
 
 
@@ -119,22 +114,16 @@ def _held_out(lessons: Sequence[Lesson], free: Collection[str], seed: int) -> se
         bare = first(1)
         return bare if usual < bare <= most else min(first(_AMPLE), usual)
 
-    return set(order[: max(least, *map(size_for, lessons))])
+    return set(order[: max([least, *map(size_for, lessons)])])
 
 
-def _learning_part(lessons: Sequence[Lesson], held: Collection[str], seed: int) -> list[Lesson]:
+def _learning_part(lessons: Sequence[Lesson], held: Collection[str], seed: int) -> Iterator[Lesson]:
     """Each without the held-out scenarios, and with the others dealt into folds."""
     order = _shuffled({x.scenario for one in lessons for x in one.examples} - set(held), seed)
     folds = {scenario: place % FOLDS for place, scenario in enumerate(order)}
-    return [
-        replace(
-            one,
-            examples=[
-                replace(x, fold=folds[x.scenario]) for x in one.examples if x.scenario in folds
-            ],
-        )
-        for one in lessons
-    ]
+    for lesson in lessons:
+        own = (one for one in lesson.examples if one.scenario in folds)
+        yield replace(lesson, examples=[replace(one, fold=folds[one.scenario]) for one in own])
 
 
 def halved(lesson: Lesson, seed: int) -> Lesson:
@@ -154,10 +143,8 @@ def lack_of(lesson: Lesson) -> str | None:
         )
     if len(answers := {label for one in examples for label in one.labels}) < 2:
         only = answers.pop()
-        names = {float(number): name for name, number in lesson.kind.options.items()}
-        return (
-            f"every label to learn from is {names.get(only, only)}. Label cases with other answers"
-        )
+        name = next((name for name, n in lesson.kind.options.items() if n == only), only)
+        return f"every label to learn from is {name}. Label cases with other answers"
     return None
 
 

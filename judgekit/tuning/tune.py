@@ -1,10 +1,9 @@
 """`tune`: trajectories and labels in, a judge's file out, with its figures on unseen labels."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from statistics import mode
 from tempfile import TemporaryDirectory
@@ -14,7 +13,9 @@ from judgekit.calibration.calibrate import comparisons_in
 from judgekit.calibration.checks.alignment import Alignment
 from judgekit.calibration.checks.registry import JudgeEvidence, load_policy
 from judgekit.calibration.comparison import Comparison
+from judgekit.calibration.inputs.join import join_scores
 from judgekit.calibration.inputs.labels import Labels, gather_labels
+from judgekit.calibration.inputs.read import read_scores
 from judgekit.calibration.inputs.sides import TableOptions
 from judgekit.calibration.ledger import FIRST, Turn, enter_attempts, is_kept_beside
 from judgekit.calibration.policy import DEFAULT_POLICY
@@ -44,12 +45,10 @@ from judgekit.runs.scheduler import DEFAULT_CONCURRENCY, Progress
 from judgekit.runs.score import chosen_rubric, score
 from judgekit.runs.task import RunKind, requests_about
 from judgekit.trajectory.binding import Scenarios
-from judgekit.tuning.asking import answers
 from judgekit.tuning.choosing import gain
-from judgekit.tuning.examples import Lesson
 from judgekit.tuning.judge_file import check_out, write_judge
-from judgekit.tuning.learning import UNTUNED, Learner, Learnt
-from judgekit.tuning.lessons import criterion_of, joined, read_lessons
+from judgekit.tuning.learning import Learner
+from judgekit.tuning.lessons import Lesson, criterion_of, read_lessons
 from judgekit.tuning.result import Tuned, Tuning
 from judgekit.tuning.split import Split, split
 
@@ -115,71 +114,53 @@ def tune(
     if base is None:
         require_extra("local", needed_by="Tuning without --judge")
 
-    labels = _labels(runs, tables, teachers)
-    every = list(
-        as_trajectories(
-            trajectories,
-            format=format,
-            scenario=scenario,
-            system=system,
-            columns=columns,
-            map=map,
-            pool=False,
-        )
-    )
+    labelled, notes = _labels(runs, tables, teachers), list[str]()
+    reading: dict[str, Any] = {"format": format, "columns": columns, "map": map, "pool": False}
+    every = list(as_trajectories(trajectories, scenario=scenario, system=system, **reading))
+    pace: dict[str, Any] = {"concurrency": concurrency, "progress": progress}
     with TemporaryDirectory(prefix="judgekit-") as scratch, budgeted(budget):
         require_prices([base] if base else [])
         options = TableOptions.of(metrics=metrics, human_columns=human_columns)
-        labelled = read_lessons(every, asked, labels, options, Path(scratch, "units"))
+        found = read_lessons(every, asked, labelled, options, Path(scratch, "units"), notes)
         # An imitator inherits what its teacher learned, though the teacher's run may not show it.
         taught = (read_settings(x) for run in teachers for x in run.judges.values() if x)
         earlier = [x for one in (settings, *taught) if one for x in records_of(one)]
-        parts = split(labelled, every, seed, earlier)
-        exam = partial(_examine, parts, asked, concurrency=concurrency, progress=progress)
-        learner = Learner(
-            lessons=parts.lessons,
-            stem=file.stem,
-            seed=seed,
-            encoder=encoder,
-            ask=partial(answers, concurrency=concurrency, progress=progress),
-            progress=progress,
-        )
-        before: Mapping[Lesson, Comparison] = {}
+        parts = split(*found, every, seed, earlier, notes)
+        learner = Learner(parts.lessons, file.stem, seed, encoder, notes, **pace)
+        before: dict[Lesson, Comparison] = {}
         if base and settings:
             with suppress(DryRunStop):  # First, so that no trial uses up the budget for it.
-                before = exam(base, Path(scratch, "before"))
-            learnt = learner.adjust(base, settings, parts.known)
+                before = _examine(parts, asked, base, Path(scratch, "before"), **pace)
+            tuned = learner.adjust(base, settings, parts.known)
         else:
-            learnt = learner.fit()
+            tuned = learner.fit()
         name = f"{base.name.removesuffix('-tuned')}-tuned" if base else "fitted"
-        tuned = learnt.settings.model_copy(update={"name": name, "learned_from": parts.learned})
-        write_judge(tuned, learnt.files, file, inputs)
+        tuned = tuned.model_copy(update={"name": name, "learned_from": parts.learned})
+        write_judge(tuned, learner.files, file, inputs)
         # Not read back, as the file lacks any secret in the server's address.
-        placed = relocated(tuned, lambda path: file.absolute().parent / path)
-        after = exam(load_judge(placed), Path(scratch, "after"))
+        placed = load_judge(relocated(tuned, lambda path: file.absolute().parent / path))
+        after = _examine(parts, asked, placed, Path(scratch, "after"), **pace)
 
-    homes = tables or [run.path for run in runs]
-    turns = dict.fromkeys(after, FIRST)
+    homes, turns = tables or [run.path for run in runs], [FIRST] * len(after)
     if not parts.is_imitation:  # A model's labels would pass for people's that mostly agree.
-        seen = {
-            x.title: () if learnt.chosen[one] == UNTUNED else parts.seen for one, x in after.items()
-        }
-        turns |= zip(
-            after, enter_attempts([*after.values()], homes, file.parent, seen), strict=True
-        )
-    attempts = max((turn.earlier for turn in turns.values()), default=0)
+        seen = {x.title: parts.seen if one in learner.chosen else () for one, x in after.items()}
+        turns = enter_attempts([*after.values()], homes, file.parent, seen)
+    attempts = max((turn.earlier for turn in turns), default=0)
     if attempts and not is_kept_beside(homes):
         counted = parts.learned.model_copy(update={"attempts": attempts})
-        write_judge(tuned.model_copy(update={"learned_from": counted}), learnt.files, file, inputs)
+        write_judge(tuned.model_copy(update={"learned_from": counted}), learner.files, file, inputs)
+    results = []
+    for (lesson, own), turn in zip(after.items(), turns, strict=True):
+        results.append(_result(lesson, learner, before.get(lesson), own, turn))
+        if causes := own.failure_causes:
+            notes.append(f"{len(causes)} held-out judgments of {own.title} failed: {mode(causes)}.")
     return Tuning(
         path=file,
         seed=seed,
         learned_scenarios=len({x.scenario for one in parts.lessons for x in one.examples}),
         held_out_scenarios=len({row.cluster for row in parts.labels}),
-        results=tuple(
-            _result(one, learnt, before.get(one), after[one], turns[one]) for one in after
-        ),
-        notes=(*labelled.notes, *parts.notes, *learnt.notes, *_failures(after.values())),
+        results=tuple(results),
+        notes=tuple(notes),
     )
 
 
@@ -190,16 +171,14 @@ def _examine(
     lessons = {(one.metric.name, one.criterion): one for one in parts.lessons}
     metrics = [metric for metric, _ in lessons]
     run = score(parts.held_out, judge=judge, out=folder, rubric=rubric, metrics=metrics, **pace)
-    inputs = joined(run, Labels(tables=[], rows=[*parts.labels]), TableOptions())
-    found = {
-        (one.metric, criterion_of(one, rubric.metric(one.metric))): one
-        for one in comparisons_in(inputs)
-    }
+    labels = Labels(tables=[], rows=[*parts.labels])
+    met = comparisons_in(join_scores(read_scores([run.path], labels, TableOptions(), units=True)))
+    found = {(one.metric, criterion_of(one, rubric.metric(one.metric))): one for one in met}
     return {lesson: found[key] for key, lesson in lessons.items() if key in found}
 
 
 def _result(
-    lesson: Lesson, learnt: Learnt, before: Comparison | None, after: Comparison, turn: Turn
+    lesson: Lesson, learner: Learner, before: Comparison | None, after: Comparison, turn: Turn
 ) -> Tuned:
     policy, kind = load_policy(DEFAULT_POLICY), after.kind
     claim, name = policy.claim, kind.association_statistic
@@ -208,7 +187,7 @@ def _result(
     return Tuned(
         metric=after.metric,
         criterion=after.criterion,
-        chosen=learnt.chosen[lesson],
+        chosen=learner.chosen.get(lesson, "untuned"),
         learned_items=len(lesson.examples),
         held_out_items=len(after.items),
         before=before and before.statistics(claim)[name],
@@ -216,15 +195,9 @@ def _result(
         gain=before and gain(kind, after.sample(claim, both), before.sample(claim, both)),
         statistics=statistics,
         alignment=Alignment().run(JudgeEvidence(after, claim, policy, attempt=turn)),
-        doubling=learnt.doubling.get(lesson),
+        doubling=learner.doubling.get(lesson),
         attempts=turn.count,
     )
-
-
-def _failures(comparisons: Iterable[Comparison]) -> Iterator[str]:
-    for one in comparisons:
-        if causes := one.failure_causes:
-            yield f"{len(causes)} held-out judgments of {one.title} failed: {mode(causes)}."
 
 
 # What a run supplies

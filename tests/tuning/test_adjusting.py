@@ -13,10 +13,9 @@ from judgekit.llm.budget import Budget, use_ledger
 from judgekit.metrics.rubric import Metric
 from judgekit.runs.executor import dry_run, stop_if_dry_run
 from judgekit.trajectory.models import View
-from judgekit.tuning.adjusting import candidates, count_calls
-from judgekit.tuning.asking import answers
-from judgekit.tuning.choosing import answered, sample_of
-from judgekit.tuning.examples import Example, Lesson
+from judgekit.tuning.adjusting import Search
+from judgekit.tuning.choosing import agreement
+from judgekit.tuning.lessons import Example, Lesson
 from tests.support import tutoring
 from tests.support.judging import METRIC, judge_at, request_for
 from tests.support.llm_server import LLMServer, error, prompt_of, questions_in
@@ -40,16 +39,11 @@ def small_talk(trajectories=None):
     return Lesson(metric=metric, criterion=None, kind=metric.scale, examples=examples)
 
 
-def agreement(lesson, judgments):
-    return lesson.kind.association(sample_of(lesson.kind, answered(lesson, judgments))).values[0]
-
-
 def search(server, lesson, **settings):
     """The best candidate of each name, and the best of all last."""
-    judge = judge_at(server, **settings)
-    untuned = answers(judge, lesson.examples)
-    found = candidates(judge, lesson, untuned, None)
-    ranked = sorted(found, key=lambda one: agreement(lesson, one.judgments))
+    trying = Search(judge_at(server, **settings), lesson)
+    found = trying.candidates(trying.ask())
+    ranked = sorted(found, key=lambda one: agreement(lesson.kind, one.answers))
     return {one.name: one for one in ranked}
 
 
@@ -104,17 +98,17 @@ def test_the_text_of_cases_and_wordings_stays_text():
 def test_a_spent_budget_leaves_what_was_found_and_a_dry_run_counts_the_most():
     lesson, found = small_talk(), []
     with LLMServer(judging(tutoring.eager)) as server:
-        judge = judge_at(server, price=PRICE)
-        forecast = dry_run(lambda: (count_calls(judge, lesson), stop_if_dry_run()))
+        trying = Search(judge_at(server, price=PRICE), lesson)
+        forecast = dry_run(lambda: (trying.count_calls(), stop_if_dry_run()))
         assert not server.requests
-        untuned = answers(judge, lesson.examples)
+        untuned = trying.ask()
         with use_ledger(tight := Budget(0.012)), pytest.raises(BudgetError):
-            found.extend(candidates(judge, lesson, untuned, None))
+            found.extend(trying.candidates(untuned))
         with use_ledger(rest := Budget()):
-            list(candidates(judge, lesson, untuned, None))
+            list(trying.candidates(untuned))
     assert found[0].name == "threshold"
     assert 0 < tight.spent.usd <= 0.012
-    assert tight.spent.calls + rest.spent.calls <= forecast.cost.calls == 2 * (3 * 8 + 1)
+    assert tight.spent.calls + rest.spent.calls <= forecast.cost.calls - 10 == 2 * (3 * 8 + 1)
     assert tight.spent.usd + rest.spent.usd < forecast.cost.most_usd
 
 
@@ -137,7 +131,9 @@ def recorded(metric, rows, fitted=None):
         for at, (label, _, weight) in enumerate(rows)
     ]
     lesson = Lesson(metric=metric, criterion=None, kind=metric.scale, examples=examples)
-    found = candidates(load_judge("rules"), lesson, [given for _, given, _ in rows], fitted)
+    untuned = {one: row[1] for one, row in zip(examples, rows, strict=True)}
+    cheap = fitted and dict(zip(examples, fitted, strict=True))
+    found = Search(load_judge("rules"), lesson).candidates(untuned, "fitted/small", cheap)
     return lesson, {one.name: one for one in found}
 
 
@@ -155,7 +151,7 @@ def test_thresholds_undo_a_leaning_to_one_category():
         mood(calm=0.6, glad=0.1, cross=0.3),
     ]
     lesson, found = recorded(MOOD, [(at % 3 + 1, given[at % 3], 1) for at in range(30)])
-    assert agreement(lesson, found["threshold"].judgments) == pytest.approx(1)
+    assert agreement(lesson.kind, found["threshold"].answers) == pytest.approx(1)
 
 
 def test_thresholds_match_the_rate_that_the_weights_give():
@@ -175,14 +171,15 @@ def test_a_curve_straightens_scores_and_learns_nothing_from_noise():
     labels = [at // 5 % 5 + 1 for at in range(50)]
     rows = [(label, Judgment(score=bent[label]), 1) for label in labels]
     lesson, found = recorded(METRIC, rows)
-    assert [one.score for one in found["curve"].judgments] == pytest.approx(labels)
+    assert [one.score for one in found["curve"].answers.values()] == pytest.approx(labels)
 
     draw = Random(0)
     noise = [(draw.randint(1, 5), Judgment(score=draw.uniform(1, 5)), 1) for _ in range(100)]
     lesson, found = recorded(METRIC, noise)
     adjustment = found["curve"].adjustment
-    in_sample = [corrected(given, adjustment, METRIC.scale) for _, given, _ in noise]
-    assert agreement(lesson, found["curve"].judgments) < agreement(lesson, in_sample)
+    pairs = zip(lesson.examples, noise, strict=True)
+    in_sample = {one: corrected(row[1], adjustment, METRIC.scale) for one, row in pairs}
+    assert agreement(lesson.kind, found["curve"].answers) < agreement(lesson.kind, in_sample)
 
 
 def test_a_cascade_takes_the_fitted_model_only_where_it_is_sure():
@@ -195,9 +192,9 @@ def test_a_cascade_takes_the_fitted_model_only_where_it_is_sure():
         for at, one in enumerate(truth)
     ]
     rows = [(one + 1, given, 1) for one, given in zip(truth, costly, strict=True)]
-    lesson, found = recorded(MOOD, rows, ("fitted/small", cheap))
-    assert agreement(lesson, found["cascade"].judgments) == pytest.approx(1)
+    lesson, found = recorded(MOOD, rows, cheap)
+    assert agreement(lesson.kind, found["cascade"].answers) == pytest.approx(1)
     assert found["cascade"].adjustment.fitted == "fitted/small"
     assert 0.6 < found["cascade"].adjustment.sure <= 0.95
     blind = [replace(one, distribution=None) for one in cheap]
-    assert list(recorded(MOOD, rows, ("fitted/small", blind))[1]) == ["fitted model"]
+    assert list(recorded(MOOD, rows, blind)[1]) == ["fitted model"]

@@ -20,7 +20,7 @@ from judgekit.metrics.rubric import Metric
 from judgekit.metrics.yes_no import YES_NO
 from judgekit.trajectory.models import Trajectory
 from judgekit.tuning import copies, fitting, regression
-from judgekit.tuning.examples import Example, Lesson
+from judgekit.tuning.lessons import Example, Lesson
 from tests.support.chats import RUBRIC, chats
 from tests.support.tiny_encoder import save_encoder
 
@@ -123,17 +123,15 @@ def test_it_learns_scores_of_whole_trajectories(judge, metric):
 def test_answers_out_of_fold_owe_nothing_to_their_own_labels(encoder):
     rng = Random(0)
     noise = lesson(IDLE, lambda request: rng.random() < 0.5)
-    given = fitting.fit([noise], "j", encoder=encoder).judgments[noise]
-    assert (
-        np.mean([(x.score,) == y.labels for x, y in zip(given, noise.examples, strict=True)]) < 0.6
-    )
+    given = fitting.fit([noise], "j", encoder=encoder).answers[noise]
+    assert np.mean([(x.score,) == one.labels for one, x in given.items()]) < 0.6
 
 
 def test_many_rows_are_fitted_in_parts(encoder, monkeypatch, tmp_path):
     monkeypatch.setattr(regression, "MOST_ROWS", 150)
     found = fitting.fit([own := lesson(IDLE)], "j", encoder=encoder)
-    pairs = zip(found.judgments[own], own.examples, strict=True)
-    assert np.mean([(one.score,) == example.labels for one, example in pairs]) > 0.95
+    pairs = found.answers[own].items()
+    assert np.mean([(one.score,) == example.labels for example, one in pairs]) > 0.95
     asked = requests(IDLE, NEW)
     assert [x.score for x in answers(judge_of(found, tmp_path), asked)] == list(map(truth, asked))
 
@@ -229,10 +227,10 @@ def test_it_is_known_by_its_content_and_says_what_is_missing(fit, judge, tmp_pat
     assert judge_of(fit, moved).fingerprint(IDLE) == judge.fingerprint(IDLE)
     [(name, data)] = fit.files.items()
     file = moved / name
-    other = replace(fit, files={file.name: data.replace(b'"Idle?"', b'"Rude?"')})
+    other = fit._replace(files={file.name: data.replace(b'"Idle?"', b'"Rude?"')})
     assert judge_of(other, moved).fingerprint(IDLE) != judge.fingerprint(IDLE)
     with pytest.raises(JudgeError, match="damaged"):
-        judge_of(replace(fit, files={file.name: data[:999]}), moved).fingerprint(IDLE)
+        judge_of(fit._replace(files={file.name: data[:999]}), moved).fingerprint(IDLE)
     lost = judge_of(fit, moved)
     file.unlink()
     with pytest.raises(JudgeError, match="missing"):

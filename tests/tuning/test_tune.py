@@ -398,6 +398,21 @@ def test_labels_that_teach_nothing_are_refused(labels, cause, no_model_is_loaded
     assert not (tmp_path / "out").exists()
 
 
+def test_a_question_on_one_side_only_is_said_to_be_not_tuned(without_local, tmp_path):
+    labels = [
+        {"trajectory": row["trajectory"], "metric": metric, "score": row["warmth"]}
+        for row in warmth(CHATS[:24])
+        for metric in ("warmth", "wit")
+    ]
+    with LLMServer(verdict(3)) as server:
+        given = {"human": labels, "rubric": RUBRIC, "judge": hosted(server)}
+        found = judgekit.tune(CHATS[:24], out=tmp_path / "judge.yaml", **given)
+    assert [one.metric for one in found.results] == ["warmth"]
+    for name in ("small_talk", "wit"):
+        assert any("Not tuned" in note and name in note for note in found.notes)
+    assert not any("calibrated" in note for note in found.notes)
+
+
 def test_what_cannot_work_is_refused_before_any_work(without_local, tmp_path):
     given = {"human": warmth(CHATS), **WARMTH}
     with pytest.raises(JudgeError, match="no-such-module"):
@@ -418,5 +433,5 @@ def test_what_cannot_work_is_refused_before_any_work(without_local, tmp_path):
 def test_enough_is_held_out_to_certify_where_that_can_be(count, held, tmp_path):
     made = chats(count, 1)
     human = gather_labels([], as_tables(warmth(made), "human"))
-    labelled = read_lessons(made, RUBRIC.only(["warmth"]), human, AS_NAMED, tmp_path)
-    assert len(split(labelled, made, 0, []).held_out) == held
+    labelled = read_lessons(made, RUBRIC.only(["warmth"]), human, AS_NAMED, tmp_path, [])
+    assert len(split(*labelled, made, 0, [], []).held_out) == held
