@@ -79,9 +79,8 @@ def apply_recalibration(
     # The sidecar comes first, so that no table is ever there without it.
     sidecar = sidecar_of(table)
     files = {sidecar: Sidecar, ranges_file(table): Range, table: Rating}
-    output = Output(
-        "recalibrated scores", files, [*paths, recalibration], marked_by(sidecar, "fitted_on")
-    )
+    is_own = marked_by(sidecar, "fitted_on")
+    output = Output("recalibrated scores", files, [*paths, recalibration], is_own)
     output.check()
     if not isinstance(recalibration, Recalibration):
         recalibration = read_model(Recalibration, recalibration)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 from typing import Annotated, Any, Literal, NamedTuple, Self
@@ -13,7 +12,7 @@ from pydantic import Field
 from judgekit.errors import InputError, warn
 from judgekit.files.models import StrictModel, Versioned
 from judgekit.judges.protocol import Fingerprint, Judge, for_metrics
-from judgekit.metrics.rubric import Metric, Rubric
+from judgekit.metrics.rubric import Metric
 from judgekit.ratings.calls import (
     Item,
     call_status,
@@ -29,7 +28,6 @@ from judgekit.ratings.rows import Rating, Status
 from judgekit.recalibration.labels import subject_of
 from judgekit.runs.folder import Run
 from judgekit.runs.log import latest_rows
-from judgekit.runs.scheduler import Progress
 from judgekit.runs.score import score
 from judgekit.runs.task import RATINGS, Task, plan
 from judgekit.stats.conformal import Step, fewest_trials, loosest, walk
@@ -44,8 +42,7 @@ RATER = "escalation"
 """Of every merged row. Under its own name, a judge would get a mean of its easy cases alone."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Case:
+class Case(NamedTuple):
     """One trajectory on one metric, as one judge saw it."""
 
     rows: list[Rating]
@@ -68,16 +65,6 @@ def cases(rows: Sequence[Rating], tolerance: float) -> dict[Item, Case]:
     return {item: _case(own, tolerance) for item, own in grouped(rows, item_of).items()}
 
 
-def require_confidence(found: dict[Item, Case], fix: str) -> None:
-    scored = [case for case in found.values() if case.score is not None]
-    if scored and all(case.confidence is None for case in scored):
-        row = scored[0].rows[0]
-        raise InputError(
-            f"There is no telling how sure {row.rater} is on {row.metric}: its ratings have "
-            f"neither probabilities nor repeats. {fix}"
-        )
-
-
 class Scorer(StrictModel):
     """All that decides a judge's confidence on one metric."""
 
@@ -88,14 +75,8 @@ class Scorer(StrictModel):
     @classmethod
     def of(cls, run: Run, metric: Metric) -> Self:
         """That of a run's one judge."""
-        [judge] = run.judges
-        return cls(
-            judge=judge, fingerprint=run.fingerprint(judge, metric.name), repeats=run.repeats
-        )
-
-    def as_asked(self, fingerprint: Fingerprint) -> Self:
-        """With this fingerprint, as it was before the model refused any setting."""
-        return self.model_copy(update={"fingerprint": fingerprint.as_asked()})
+        [name] = run.judges
+        return cls(judge=name, fingerprint=run.fingerprint(name, metric.name), repeats=run.repeats)
 
     def require_same(self, other: "Scorer") -> None:
         changes = self.fingerprint.changes_to(other.fingerprint)
@@ -107,6 +88,10 @@ class Scorer(StrictModel):
                 f"hold for this judge: {'; '.join(changes)}. Use the same judge, or fit new "
                 "thresholds on labels."
             )
+
+    def as_asked(self, fingerprint: Fingerprint) -> Self:
+        """With this fingerprint, as it was before the model refused any setting."""
+        return self.model_copy(update={"fingerprint": fingerprint.as_asked()})
 
 
 class Stage(StrictModel):
@@ -135,34 +120,6 @@ class StoredThresholds(Versioned):
     """By metric: the cheap judge's, and then the stronger judge's if it was measured."""
 
 
-class WeightedLabel(NamedTuple):
-    score: float
-    weight: float
-    """Its share of its scenario's labelled trajectories."""
-
-
-def fit_stage(
-    scorer: Scorer,
-    found: Mapping[Item, Case],
-    labels: Mapping[Item, WeightedLabel],
-    promise: Promise,
-) -> Stage:
-    scored = [
-        (case.confidence, case.score, label)
-        for item, label in labels.items()
-        if (case := found[item]).confidence is not None and case.score is not None
-        if not any(row.tuned_on for row in case.rows)  # A judge errs less where it has learned.
-    ]
-    steps = walk(
-        [confidence for confidence, _, _ in scored],
-        [not _agree(score, label.score, promise.tolerance) for _, score, label in scored],
-        [label.weight for _, _, label in scored],
-        max_disagreement=promise.max_disagreement,
-        confidence_level=promise.stage_confidence_level,
-    )
-    return Stage(scorer=scorer, threshold=loosest(steps), steps=tuple(steps))
-
-
 class Cascade:
     """One metric on its way through the stages."""
 
@@ -176,134 +133,124 @@ class Cascade:
     ) -> None:
         """`rows` are the cheap judge's, the labels drawn at random, and those from the queue."""
         ratings, drawn, queued = ([r for r in own if r.metric == metric.name] for own in rows)
-        self.metric, self.labels = metric, drawn + queued
-        self.cheap = cheap = cases(ratings, promise.tolerance)
-        require_confidence(cheap, "Score the run again with --repeats 3, which keeps its ratings.")
+        self.metric, self._run, self._promise = metric, run, promise
+        self._labels, self._people = grouped(drawn + queued, item_of), _means(drawn + queued)
+        self._cheap = cheap = cases(ratings, promise.tolerance)
+        _require_confidence(cheap, "Score the run again with --repeats 3, which keeps its ratings.")
         self.stronger: dict[Item, Case] = {}
-        self.sample = {} if stored else _weighted(drawn, cheap)
+        applies = {item: case for item, case in cheap.items() if case.status != "not_applicable"}
+        self._drawn = {} if stored else _means(drawn)
         """The labels that thresholds are fitted on."""
-        scorer = Scorer.of(run, metric)
+        sample = [item for item in self._drawn if item in applies]
+        weights = scenario_weights([cheap[item].rows[0].cluster for item in sample])
+        self._weights = dict(zip(sample, weights, strict=True))
         if stored:
             self.stages = list(stored.stages[metric.name])
-            self.stages[0].scorer.require_same(scorer)
+            self.stages[0].scorer.require_same(Scorer.of(run, metric))
         else:
-            self.stages = [fit_stage(scorer, cheap, self.sample, promise)]
+            self.stages = [self._fit(run, {item: cheap[item] for item in sample})]
+        unsure = [at for at, case in applies.items() if not case.reaches(self.stages[0].threshold)]
+        self._unsure_sample = [item for item in unsure if item in self._weights]
+        self._unlabelled = [item for item in unsure if item not in self._people]
 
-    def passed_on(self) -> list[Item]:
-        return [
-            item
-            for item, case in self.cheap.items()
-            if case.status != "not_applicable" and not case.reaches(self.stages[0].threshold)
-        ]
+    def is_worth_asking(self, judge: Judge) -> bool:
+        """Whether this stronger judge has a threshold, or has enough labels to earn one."""
+        if self.stages[1:] and self.stages[1].threshold is not None:
+            # Another judge than the threshold's is refused before it is paid for.
+            now = for_metrics(judge, [self.metric]).fingerprint(self.metric)
+            scorer = self.stages[1].scorer
+            scorer.as_asked(scorer.fingerprint).require_same(scorer.as_asked(now))
+            return True
+        fewest = self._promise.fewest_scenarios
+        is_enough = sum(self._weights[item] for item in self._unsure_sample) >= fewest
+        if self._unlabelled and not is_enough:
+            warn(
+                f"{judge.name} is not asked about {self.metric.name}, where it has no threshold. "
+                f"To earn one, it needs labels worth {math.ceil(fewest)} scenarios among the cases "
+                "that are passed on."
+            )
+        return bool(is_enough)
 
-    def sample_passed_on(self) -> dict[Item, WeightedLabel]:
-        return {item: self.sample[item] for item in self.passed_on() if item in self.sample}
+    def most_tasks(self, judge: Judge, repeats: int) -> Iterator[Task[Any]]:
+        """All that `hand_over` may ask."""
+        repeats = self.stages[1].scorer.repeats if self.stages[1:] else repeats
+        asked = self._trajectories({*self._unsure_sample, *self._unlabelled})
+        yield from plan(asked, [for_metrics(judge, [self.metric])], [self.metric], repeats)
 
-    def unlabelled(self) -> list[Item]:
-        """Those passed on that no person has scored."""
-        scored = _label_scores(self.labels)
-        return [item for item in self.passed_on() if item not in scored]
+    def hand_over(self, judge: Judge, repeats: int, out: Path, **pace: Any) -> None:
+        """The labelled cases come first, so that a judge that earns no threshold costs no more."""
+        folder = out / f"stronger-{quote(self.metric.name, safe='')}"
+        rubric = self._run.rubric.only([self.metric.name])
+
+        def scored(items: Sequence[Item], repeats: int) -> Run:
+            # A run drops no score, and new labels may have moved the threshold since the last call.
+            stored = latest_rows(folder / RATINGS, Rating)
+            kept = (item_of(row) for row in stored if row.status != "failed")
+            asked = self._trajectories({*items, *kept})
+            run = score(asked, judge=judge, out=folder, rubric=rubric, repeats=repeats, **pace)
+            found = cases(run.ratings(), self._promise.tolerance)
+            self.stronger |= {item: found[item] for item in items}
+            return run
+
+        if self._unsure_sample:
+            run = scored(self._unsure_sample, repeats)
+            _require_confidence(self.stronger, "Add --repeats 3. The calls made so far are kept.")
+            self.stages.append(self._fit(run, self.stronger))
+        stage = self.stages[1]
+        if stage.threshold is not None and self._unlabelled:
+            run = scored(self._unlabelled, stage.scorer.repeats)
+            # A model refuses a setting only when called.
+            stage.scorer.require_same(Scorer.of(run, self.metric))
 
     def merged(self) -> list[tuple[Decider, Rating]]:
-        labels = grouped(self.labels, item_of)
-        return [self._decide(item, labels.get(item, [])) for item in self.cheap]
+        return [self._decide(item, case) for item, case in self._cheap.items()]
 
-    def _decide(self, item: Item, labels: list[Rating]) -> tuple[Decider, Rating]:
-        case = self.cheap[item]
-        if scores := _label_scores(labels):
-            given = [label for label in labels if label.status == "ok"]
-            return "people", _row(case, "people", given, score=scores[item])
+    def _trajectories(self, items: Collection[Item]) -> list[Trajectory]:
+        return [one for one in self._run.trajectories() if (one.system, one.id, None) in items]
+
+    def _fit(self, run: Run, labelled: Mapping[Item, Case]) -> Stage:
+        scored = [
+            (item, case.confidence, case.score)
+            for item, case in labelled.items()
+            if case.confidence is not None and case.score is not None
+            if not any(row.tuned_on for row in case.rows)  # A judge errs less where it has learned.
+        ]
+        promise = self._promise
+        steps = walk(
+            [confidence for _, confidence, _ in scored],
+            [not _agree(score, self._drawn[item], promise.tolerance) for item, _, score in scored],
+            [self._weights[item] for item, _, _ in scored],
+            max_disagreement=promise.max_disagreement,
+            confidence_level=promise.stage_confidence_level,
+        )
+        scorer = Scorer.of(run, self.metric)
+        return Stage(scorer=scorer, threshold=loosest(steps), steps=tuple(steps))
+
+    def _decide(self, item: Item, case: Case) -> tuple[Decider, Rating]:
+        labels = grouped(self._labels.get(item, ()), lambda row: row.status)
+        if item in self._people:
+            return "people", _row(case, "people", labels["ok"], score=self._people[item])
         if case.status == "not_applicable":
-            return "not_applicable", _row(
-                case, "cheap", case.rows, status="not_applicable", error=case.rows[0].error
-            )
+            moot = {"status": "not_applicable", "error": case.rows[0].error}
+            return "not_applicable", _row(case, "cheap", case.rows, **moot)
         if case.reaches(self.stages[0].threshold):
             return "cheap", _row(case, "cheap", case.rows, score=case.score)
         if (second := self.stronger.get(item)) and second.reaches(self.stages[1].threshold):
             return "stronger", _row(case, "stronger", second.rows, score=second.score)
-        if unsure := [label for label in labels if label.status == "not_applicable"]:
+        if unsure := labels.get("not_applicable"):
             cause = "no judge was sure, and people cannot tell"
             return "people", _row(case, "people", unsure, status="not_applicable", error=cause)
         return "waiting", _row(case, "waiting", [], status="failed", error="waits for a label")
 
 
-@dataclass(frozen=True, kw_only=True)
-class StrongerJudge:
-    """The second stage, which scores what the cheap judge is unsure of."""
-
-    judge: Judge
-    rubric: Rubric
-    trajectories: Mapping[Item, Trajectory]
-    out: Path
-    promise: Promise
-    repeats: int
-    concurrency: int
-    progress: Progress | None
-
-    def take_over(self, cascades: Sequence[Cascade]) -> None:
-        """The labelled cases come first, so that a judge that earns no threshold costs no more."""
-        for cascade in self._worth_asking(cascades):
-            metric = cascade.metric
-            if sample := cascade.sample_passed_on():
-                scorer, found = self._score(metric, sample, self.repeats)
-                require_confidence(found, "Add --repeats 3. The calls made so far are kept.")
-                cascade.stages.append(fit_stage(scorer, found, sample, self.promise))
-                cascade.stronger |= found
-            stage = cascade.stages[1]
-            if stage.threshold is not None and (items := cascade.unlabelled()):
-                scorer, found = self._score(metric, items, stage.scorer.repeats)
-                stage.scorer.require_same(scorer)  # A model refuses a setting only when called.
-                cascade.stronger |= found
-
-    def most_tasks(self, cascades: Sequence[Cascade]) -> Iterator[Task[Any]]:
-        """All that `take_over` may ask."""
-        for cascade in self._worth_asking(cascades):
-            judges = [for_metrics(self.judge, [cascade.metric])]
-            items = [*cascade.sample_passed_on(), *cascade.unlabelled()]
-            repeats = cascade.stages[1].scorer.repeats if cascade.stages[1:] else self.repeats
-            asked = (self.trajectories[item] for item in items)
-            yield from plan(asked, judges, [cascade.metric], repeats)
-
-    def _worth_asking(self, cascades: Sequence[Cascade]) -> list[Cascade]:
-        """Those where this judge has a threshold, or has enough labels to earn one."""
-        worth = []
-        for cascade in cascades:
-            labelled = sum(label.weight for label in cascade.sample_passed_on().values())
-            if cascade.stages[1:] and cascade.stages[1].threshold is not None:
-                # Another judge than the threshold's is refused before it is paid for.
-                now = for_metrics(self.judge, [cascade.metric]).fingerprint(cascade.metric)
-                scorer = cascade.stages[1].scorer
-                scorer.as_asked(scorer.fingerprint).require_same(scorer.as_asked(now))
-                worth.append(cascade)
-            elif labelled >= self.promise.fewest_scenarios:
-                worth.append(cascade)
-            elif cascade.unlabelled():
-                warn(
-                    f"{self.judge.name} is not asked about {cascade.metric.name}, where it has no "
-                    "threshold. To earn one, it needs labels worth "
-                    f"{math.ceil(self.promise.fewest_scenarios)} scenarios among the cases that "
-                    "are passed on."
-                )
-        return worth
-
-    def _score(
-        self, metric: Metric, items: Collection[Item], repeats: int
-    ) -> tuple[Scorer, dict[Item, Case]]:
-        folder = self.out / f"stronger-{quote(metric.name, safe='')}"
-        # A run drops no score, and new labels may have moved the threshold since the last call.
-        stored = latest_rows(folder / RATINGS, Rating)
-        wanted = {*items, *(item_of(row) for row in stored if row.status != "failed")}
-        run = score(
-            [trajectory for item, trajectory in self.trajectories.items() if item in wanted],
-            judge=self.judge,
-            out=folder,
-            rubric=self.rubric.only([metric.name]),
-            repeats=repeats,
-            concurrency=self.concurrency,
-            progress=self.progress,
+def _require_confidence(found: Mapping[Item, Case], fix: str) -> None:
+    scored = [case for case in found.values() if case.score is not None]
+    if scored and all(case.confidence is None for case in scored):
+        row = scored[0].rows[0]
+        raise InputError(
+            f"There is no telling how sure {row.rater} is on {row.metric}: its ratings have "
+            f"neither probabilities nor repeats. {fix}"
         )
-        found = cases(run.ratings(), self.promise.tolerance)
-        return Scorer.of(run, metric), {item: found[item] for item in items}
 
 
 def _agree(one: float, other: float, tolerance: float) -> bool:
@@ -339,17 +286,9 @@ def _mass_near_score(row: Rating, tolerance: float) -> float | None:
     return round(sum(near), 9)
 
 
-def _label_scores(labels: Sequence[Rating]) -> Mapping[Item, float]:
-    """The mean over each trajectory's raters."""
+def _means(labels: Sequence[Rating]) -> Mapping[Item, float]:
+    """Over each trajectory's raters."""
     return {item: fmean(scores) for item, scores in pooled(raters(labels)).items()}
-
-
-def _weighted(labels: Sequence[Rating], found: Mapping[Item, Case]) -> dict[Item, WeightedLabel]:
-    """Those of the trajectories to which the metric applies."""
-    scores = _label_scores(labels)
-    items = [item for item in scores if found[item].status != "not_applicable"]
-    weights = scenario_weights([found[item].rows[0].cluster for item in items])
-    return {item: WeightedLabel(scores[item], w) for item, w in zip(items, weights, strict=True)}
 
 
 def _row(case: Case, decider: Decider, basis: Sequence[Rating], **outcome: Any) -> Rating:

@@ -21,14 +21,7 @@ from judgekit.judges.load import JudgeSpec, load_judge
 from judgekit.metrics.rubric import Metric, with_scales
 from judgekit.ratings.read import Tables, as_tables, read_tables
 from judgekit.ratings.rows import Rating
-from judgekit.recalibration.cascade import (
-    Cascade,
-    Decider,
-    Promise,
-    Stage,
-    StoredThresholds,
-    StrongerJudge,
-)
+from judgekit.recalibration.cascade import Cascade, Decider, Promise, Stage, StoredThresholds
 from judgekit.recalibration.labels import fitting_labels
 from judgekit.runs.costs import budgeted
 from judgekit.runs.executor import estimate, stop_if_dry_run
@@ -143,25 +136,18 @@ def escalate(
             file=opened.path,
         )
     cascades = [Cascade(opened, m, promise, stored, (ratings, drawn, queued)) for m in metrics]
-    stronger = None
+    passed_on: list[Cascade] = []
+    repeats = 1 if repeats is None else repeats
     if judge is not None:
-        stronger = StrongerJudge(
-            judge=load_judge(judge, api_base=api_base),
-            rubric=opened.rubric,
-            trajectories={(each.system, each.id, None): each for each in opened.trajectories()},
-            out=folder,
-            promise=promise,
-            repeats=1 if repeats is None else repeats,
-            concurrency=concurrency,
-            progress=progress,
-        )
-        estimate(stronger.most_tasks(cascades))
+        stronger = load_judge(judge, api_base=api_base)
+        passed_on = [cascade for cascade in cascades if cascade.is_worth_asking(stronger)]
+        estimate(task for cascade in passed_on for task in cascade.most_tasks(stronger, repeats))
     elif any(len(cascade.stages) > 1 for cascade in cascades):
         warn("The thresholds have a stronger judge. Without --judge, its cases go to the queue.")
     stop_if_dry_run("A stronger judge that earns no threshold scores the labelled cases only.")
     with budgeted(budget), locked(folder):
-        if stronger:
-            stronger.take_over(cascades)
+        for cascade in passed_on:
+            cascade.hand_over(stronger, repeats, folder, concurrency=concurrency, progress=progress)
         return _write(output, promise, cascades)
 
 
@@ -181,15 +167,12 @@ def _write(output: Output, promise: Promise, cascades: Sequence[Cascade]) -> Esc
     thresholds = StoredThresholds(promise=promise, stages=stages)
     merged = {cascade.metric.name: cascade.merged() for cascade in cascades}
     rows = [pair for own in merged.values() for pair in own]
-    queue = (
-        Queued(**row.model_dump(include={"system", "trajectory", "metric"})).model_dump()
-        for decider, row in rows
-        if decider == "waiting"
-    )
+    waiting = (row for decider, row in rows if decider == "waiting")
+    queue = (Queued(system=x.system, trajectory=x.trajectory, metric=x.metric) for x in waiting)
     output.write(
         json_text(thresholds.model_dump(mode="json")),
         (json_line(row.to_json()) for _, row in rows),
-        map(json_line, queue),
+        (json_line(one.model_dump()) for one in queue),
     )
     asked = [row for each in cascades for case in each.stronger.values() for row in case.rows]
     failures = Counter(str(row.error) for row in asked if row.status == "failed")

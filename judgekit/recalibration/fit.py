@@ -77,9 +77,7 @@ class Recalibration(Printable, Versioned):
             ),
         }
         if any(each.predictor.offsets for each in self.maps):
-            columns["Knowing the rater"] = lambda each: EstimateCell(
-                each.held_out.knowing_rater.rmse
-            )
+            columns["Knowing the rater"] = lambda x: EstimateCell(x.held_out.knowing_rater.rmse)
         yield "RMSE against single labels of held-out scenarios, with 95% intervals:"
         yield Table.of(self.maps, columns)
         yield Bullets(not_yet_shown(self.notes), "Notes")
@@ -150,7 +148,11 @@ def fit_recalibration(
     maps: list[Map] = []
     for metric in read.kinds:
         fitting = _Fitting(joined, metric, answers, level, notes)
-        maps += fitting.monotone(inputs) if method == "monotone" else fitting.combined(inputs)
+        if method == "combined":
+            maps += fitting.combined(inputs)
+        else:
+            for own in (each for each in inputs if each.metric == metric):
+                maps += fitting.fit(f"{own.judge} recalibrated", [own], Monotone)
     if not maps:
         raise InputError(f"Nothing could be fitted. {' '.join(notes)} Label more scored scenarios.")
     recalibration = Recalibration(
@@ -196,11 +198,6 @@ class _Fitting:
         self.labels = [row for row in joined.labels if row.metric == metric]
         self.answers, self.level, self.notes = answers, level, notes
 
-    def monotone(self, inputs: Sequence[Input]) -> Iterator[Map]:
-        for each in inputs:
-            if each.metric == self.metric:
-                yield from self._fit(f"{each.judge} recalibrated", [each], Monotone)
-
     def combined(self, inputs: Sequence[Input]) -> Iterator[Map]:
         """An input with many gaps would cost all the others those trajectories."""
         items = {item_of(row) for row in self.labels if row.status == "ok"}
@@ -216,7 +213,7 @@ class _Fitting:
             )
         if any(each.metric == self.metric for each in kept):
             full = [self._with_distribution(each, answered[each]) for each in kept]
-            yield from self._fit("combined", full, Combined)
+            yield from self.fit("combined", full, Combined)
         else:
             self.notes.append(f"No map for {self.metric}: no judge of that metric is left.")
 
@@ -228,7 +225,7 @@ class _Fitting:
             self.notes.append(f"Only some ratings by {source} have a distribution: none is used.")
         return source
 
-    def _fit(
+    def fit(
         self, name: str, inputs: Sequence[Input], method: type[Monotone | Combined]
     ) -> Iterator[Map]:
         data, before = line_up(inputs, self.answers, self.labels, self.metric)
@@ -270,9 +267,8 @@ class _Fitting:
 def _fittable(read: Inputs[Rating]) -> Inputs[Rating]:
     unordered = sorted(name for name, kind in read.known_kinds.items() if not kind.ordered)
     leave_out(unordered, "Recalibration", others=any(kind.ordered for kind in read.kinds.values()))
-    scores, labels = (
-        [row for row in rows if row.metric not in unordered] for rows in (read.scores, read.labels)
-    )
+    scores = [row for row in read.scores if row.metric not in unordered]
+    labels = [row for row in read.labels if row.metric not in unordered]
     labelled = metrics_in(labels := fitting_labels(labels, "Recalibration"))
     kinds = {name: kind for name, kind in read.kinds.items() if name in labelled}
     return replace(read, scores=scores, labels=labels, kinds=kinds)

@@ -42,7 +42,7 @@ def conformal_radius(
     return float(errors[order[reached]]) if reached < errors.size else math.inf
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Step:
     """One threshold that was tested. Its counts are in scenarios, and so may be fractions."""
 
@@ -79,15 +79,9 @@ def walk(
         if accepted < start:
             continue
         _, bound = exact_bounds(disagreed, accepted, confidence_level)
-        step = Step(
-            threshold=threshold,
-            accepted=float(accepted),
-            disagreed=float(disagreed),
-            upper_bound=bound,
-            qualifies=bound <= max_disagreement,
-        )
-        steps.append(step)
-        if not step.qualifies:
+        qualifies = bound <= max_disagreement
+        steps.append(Step(threshold, float(accepted), float(disagreed), bound, qualifies))
+        if not qualifies:
             break
     return steps
 
