@@ -11,23 +11,18 @@ from typing import Annotated, Any, Literal
 import typer
 
 from judgekit.cli import options
-from judgekit.cli.options import Columns, Exit, Format, add_flags, with_force, with_limits
+from judgekit.cli.options import Columns, Exit, Format, add_flags, option, with_force, with_limits
 from judgekit.cli.output import print_result, progress_bar
 from judgekit.cli.spending import spent_so_far, with_spending
 from judgekit.document.terminal import say
 
-
-def _option(metavar: str, help: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=help)
-
-
 Simulated = Annotated[
     Path, typer.Argument(metavar="PATH", help="The simulator's trajectories, or a table.")
 ]
-Reference = Annotated[Path, _option("PATH", "People's trajectories, or a table.")]
-CODEBOOK = _option("C", "A built-in codebook or a file.")
+Reference = Annotated[Path, option("PATH", "People's trajectories, or a table.")]
+CODEBOOK = option("C", "A built-in codebook or a file.")
 
-_Judge = Annotated[str | None, _option("J", "A litellm model, local/<model> or a YAML file.")]
+_Judge = Annotated[str | None, option("J", "A litellm model, local/<model> or a YAML file.")]
 _OF_A_JUDGE = {
     "judge": (_Judge, None),
     "api_base": (options.ApiBase, None),
@@ -76,19 +71,17 @@ def _audit_command(declared: Callable[..., None], activity: str | None) -> Calla
 
 def influence(
     trajectories: options.Paths,
-    agent: Annotated[str, _option("NAME", "Whose followers to count.")] = "bot",
+    agent: Annotated[str, option("NAME", "Whose followers to count.")] = "bot",
     controls: Annotated[
-        list[str] | None, _option("SYSTEM", "A baseline system. Repeatable.", "--control")
+        list[str] | None, option("SYSTEM", "A baseline system. Repeatable.", "--control")
     ] = None,
-    margin: Annotated[
-        float, _option("SHARE", "The least lead over a control that matters.")
-    ] = 0.05,
+    margin: Annotated[float, option("SHARE", "The least lead over a control that matters.")] = 0.05,
     ablations_of: Annotated[
-        str | None, _option("SYSTEM", "Compare the other systems with this one.")
+        str | None, option("SYSTEM", "Compare the other systems with this one.")
     ] = None,
-    pro: Annotated[str | None, _option("SENTENCE", "One side.")] = None,
-    con: Annotated[str | None, _option("SENTENCE", "The other side.")] = None,
-    model: Annotated[str | None, _option("local/NAME", "Read stances by its perplexities.")] = None,
+    pro: Annotated[str | None, option("SENTENCE", "One side.")] = None,
+    con: Annotated[str | None, option("SENTENCE", "The other side.")] = None,
+    model: Annotated[str | None, option("local/NAME", "Read stances by its perplexities.")] = None,
     certificate: options.CertificateFile = None,
     format: Format = None,
     columns: Columns = None,
@@ -103,16 +96,16 @@ def next_action(
     questions: Annotated[
         Path, typer.Argument(metavar="QUESTIONS", help="A table of questions in FineRob's layout.")
     ],
-    users: Annotated[Path, _option("FILE", "The users with their actions.")],
-    train: Annotated[Path | None, _option("FILE", "The questions that were trained on.")] = None,
-    history: Annotated[int, _option("N", "Latest actions that the judge sees.")] = 30,
+    users: Annotated[Path, option("FILE", "The users with their actions.")],
+    train: Annotated[Path | None, option("FILE", "The questions that were trained on.")] = None,
+    history: Annotated[int, option("N", "Latest actions that the judge sees.")] = 30,
     reasoning: Annotated[
         bool, typer.Option("--reasoning", help="The judge weighs options and history first.")
     ] = False,
     shuffle: Annotated[bool, typer.Option(help="Shuffle the options that the judge sees.")] = True,
     seed: options.Seed = 0,
     sft: Annotated[
-        Path | None, _option("DIR", "Export the judge's rationales for training.")
+        Path | None, option("DIR", "Export the judge's rationales for training.")
     ] = None,
 ) -> None:
     """Score predictions of users' next actions against chance, habit and retrieval.
@@ -125,15 +118,15 @@ def population(
     simulated: Simulated,
     reference: Reference,
     negative: Annotated[
-        list[str] | None, _option("ACTION", "An action that counts as negative. Repeatable.")
+        list[str] | None, option("ACTION", "An action that counts as negative. Repeatable.")
     ] = None,
     by: Annotated[
         Literal["agent", "scenario", "trajectory"],
-        _option("agent|scenario|trajectory", "What counts as one user in trajectories."),
+        option("agent|scenario|trajectory", "What counts as one user in trajectories."),
     ] = "agent",
-    weights: Annotated[Path | None, _option("FILE", "The weight of each reference user.")] = None,
+    weights: Annotated[Path | None, option("FILE", "The weight of each reference user.")] = None,
     simulated_weights: Annotated[
-        Path | None, _option("FILE", "The weight of each simulated user.")
+        Path | None, option("FILE", "The weight of each simulated user.")
     ] = None,
 ) -> None:
     """Test whether simulated users are busier, more alike, kinder or plainer than people.
@@ -161,16 +154,13 @@ def time_use(
         typer.Argument(metavar="PATH...", help="The simulator's trajectories, or tables."),
     ],
     reference: Annotated[
-        list[Path] | None, _option("PATH", "People's trajectories, or tables. Repeatable.")
+        list[Path] | None, option("PATH", "People's trajectories, or tables. Repeatable.")
     ] = None,
     codebook: Annotated[str, CODEBOOK] = "activities",
     certificate: options.CertificateFile = None,
     format: Format = None,
     columns: Columns = None,
     map: options.MapFolder = None,
-    all_hours: Annotated[
-        bool, typer.Option("--all-hours", help="Compare all time, not the hours that both cover.")
-    ] = False,
 ) -> None:
     """Compare where simulated users' time goes with where people's does.
 

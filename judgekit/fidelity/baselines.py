@@ -119,14 +119,12 @@ class QuestionGroup:
         self, title: str, figures: dict[str, Jackknifed], explanation: str, *, share: bool = True
     ) -> None:
         """All but the simulator's figure are controls. A share lies between 0 and 1."""
-        size, users = len(self.questions), len(self.units)
+        counts = {"questions": len(self.questions), "users": len(self.units)}
         self.draft.section(f"{title}: {self.name}", explanation)
         for name, figure in figures.items():
-            floor = error_floor(figure.values[0], size, (0, 1)) if share else 0
+            floor = error_floor(figure.values[0], len(self.questions), (0, 1)) if share else 0
             estimate = figure.estimate(floor=floor).clipped(0, 1 if share else np.inf)
-            self.draft.figure(
-                name, estimate, control=name != _SIMULATOR, questions=size, users=users
-            )
+            self.draft.figure(name, estimate, control=name != _SIMULATOR, **counts)
 
 
 def measure_groups(questions: Sequence[ActionQuestion], draft: Draft) -> Iterator[QuestionGroup]:

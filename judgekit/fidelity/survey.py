@@ -38,12 +38,7 @@ class Answers(NamedTuple):
 
     def numbers(self, name: str, keys: Sequence[Key], *, signs: bool = False) -> list[float]:
         """NaN where a cell is empty."""
-        # Cells repeat, and each is read once.
-        cells, values = self.texts(name, keys), dict[str, float]()
-        for key, cell in zip(keys, cells, strict=True):
-            if cell not in values:
-                values[cell] = _number(self.rows[key], name, signs=signs)
-        return [values[cell] for cell in cells]
+        return [_number(self.rows[key], name, signs=signs) for key in keys]
 
     def feature(self, name: str, keys: Sequence[Key]) -> list[float] | list[str]:
         """Numbers if the column holds nothing else, or else categories."""
@@ -52,12 +47,7 @@ class Answers(NamedTuple):
         return self.numbers(name, keys) if given and all(map(is_number, given)) else cells
 
 
-class _AnswerTable(NamedTable):
-    def repeats(self, first: Row, respondent: str) -> str:
-        return f"line {first.line} has the same respondent and item. Keep one of the two."
-
-
-class _RunTable(_AnswerTable):
+class _RunTable(NamedTable):
     """Its errors name a trajectory and its metadata, where a table's name a line and a column."""
 
     def error(self, problem: str, row: Row | None = None, column: int | None = None) -> InputError:
@@ -71,12 +61,6 @@ class _RunTable(_AnswerTable):
         return (
             f"no metadata holds {name!r}. Put it in that of the respondent's events, "
             "or of a trajectory that has one respondent."
-        )
-
-    def repeats(self, first: Row, respondent: str) -> str:
-        return (
-            f"{respondent!r} answers the same item in {first.record['trajectory']!r}. Keep one of "
-            "the two, or name who answers under 'respondent' in the metadata of each."
         )
 
 
@@ -104,7 +88,7 @@ def _number(row: NamedRow, name: str, *, signs: bool) -> float:
     return value
 
 
-def _answer_table(path: PathLike) -> _AnswerTable | None:
+def _answer_table(path: PathLike) -> NamedTable | None:
     try:
         tables = tables_with(path, "respondent")
     except InputError:
@@ -113,17 +97,18 @@ def _answer_table(path: PathLike) -> _AnswerTable | None:
         return None  # Such as a folder, a pattern or a database of trajectories.
     if len(tables) > 1:
         raise InputError("there are several sheets. Keep only that of the answers.", file=path)
-    return _AnswerTable.of(tables[0]) if tables else None
+    return tables[0] if tables else None
 
 
-def _keyed(table: _AnswerTable, rows: Sequence[NamedRow]) -> Answers:
+def _keyed(table: NamedTable, rows: Sequence[NamedRow]) -> Answers:
     if not rows:
         raise table.error("there are no answers.")
     by_key: dict[Key, NamedRow] = {}
     for row in rows:
         key = row.identifier("respondent"), row.identifier("item")
-        if (first := by_key.setdefault(key, row)) is not row:
-            raise table.error(table.repeats(first.row, key[0]), row.row)
+        if by_key.setdefault(key, row) is not row:
+            problem = f"{key[0]!r} answers {key[1]!r} a second time. Keep one of the two"
+            raise table.error(f"{problem}, or give each another 'respondent'.", row.row)
     return Answers(table=table, rows=dict(sorted(by_key.items())))
 
 

@@ -68,7 +68,6 @@ def audit_time_use(
     simulated: Trajectories,
     *,
     reference: Trajectories | None = None,
-    all_hours: bool = False,
     codebook: PathLike = DEFAULT_CODEBOOK,
     judge: JudgeSpec | None = None,
     certificate: Certificate | PathLike | None = None,
@@ -87,9 +86,7 @@ def audit_time_use(
         simulated: Trajectories with timed actions, or tables with the columns `user`, `minutes`,
             and `activity` or `category`.
         reference: The same of people, or of another system. Without it, the audit gives the
-            shares alone.
-        all_hours: Compare all time. Otherwise trajectories are compared with trajectories over
-            the times of day that both sides cover.
+            shares alone. Two sets of trajectories are compared at the hours that both cover.
         codebook: A built-in name or a file of categories.
         judge: Codes the activities in place of the codebook's keywords.
         certificate: The judge's certificate.
@@ -109,7 +106,7 @@ def audit_time_use(
             diaries.append(read_diary(reference, categories, map=town))
     for side, diary in zip(("simulator", "reference"), diaries, strict=False):
         draft.notes += _checked(side, diary)
-    if reference is not None and not all_hours:
+    if reference is not None:
         diaries = within_shared_hours(diaries, draft.notes)
 
     spells = (spell for diary in diaries for spell in diary.spells)

@@ -139,13 +139,13 @@ def within_shared_hours(diaries: list[Diary], notes: list[str]) -> list[Diary]:
     ours, theirs = (diary.hours for diary in diaries)
     if ours is None or theirs is None or ours == theirs:
         return diaries
-    fix = "Give runs of the same hours, or compare all their time with --all-hours."
-    if not (hours := _shared(ours, theirs)):
-        covered = f"The simulator covers {_in_words(ours)} and the reference {_in_words(theirs)}"
-        raise InputError(f"{covered}, so they share no time of day. {fix}")
+    hours = _shared(ours, theirs)
     diaries = [diary.within(hours) for diary in diaries]
     if not all(diary.spells for diary in diaries):
-        raise InputError(f"One side does nothing in {_in_words(hours)}. {fix}")
+        raise InputError(
+            f"The simulator covers {_in_words(ours)} and the reference {_in_words(theirs)}, and "
+            "they share no hours in which both do something. Give runs of the same hours."
+        )
     notes.append(f"Only the hours that both sides cover are compared: {_in_words(hours)}.")
     return diaries
 

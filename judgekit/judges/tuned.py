@@ -49,7 +49,6 @@ class TunedJudge:
         self._fitted = {
             one.fitted: self._load(one.fitted) for one in self._latest.values() if one.fitted
         }
-        self._fingerprints: dict[str, tuple[Fingerprint, Fingerprint]] = {}
 
     @property
     def own_settings(self) -> Settings:
@@ -73,11 +72,16 @@ class TunedJudge:
         return type(self)(getattr(bound, "settings", self.settings), bound, self._load)
 
     def fingerprint(self, metric: Metric) -> Fingerprint:
+        """A fitted model counts by its own fingerprint, so that its file may move."""
         before = self._judge.fingerprint(metric)
-        last = self._fingerprints.get(metric.name)
-        if last is None or last[0] is not before:
-            last = self._fingerprints[metric.name] = before, self._marked(before, metric)
-        return last[1]
+        own = [
+            one.model_dump(mode="json", exclude={"learned_for"})
+            | {"fitted": one.fitted and self._fitted[one.fitted].fingerprint(metric).digest}
+            for key, one in sorted(self._latest.items())
+            if one.metric == metric.name
+        ]
+        mark = {"tuned": digest([before.settings.get("tuned"), _ABOUT, own])}
+        return before.model_copy(update={"settings": before.settings | mark}) if own else before
 
     def pair_fingerprint(self, metric: Metric) -> Fingerprint:
         return self._plain.pair_fingerprint(metric)
@@ -122,17 +126,6 @@ class TunedJudge:
         else:
             answers = await ask(self._judge, list(map(guided, requests, adjustments)))
         return list(map(corrected, answers, adjustments, (one.metric.scale for one in requests)))
-
-    def _marked(self, before: Fingerprint, metric: Metric) -> Fingerprint:
-        """A fitted model counts by its own fingerprint, so that its file may move."""
-        own = [
-            one.model_dump(mode="json", exclude={"learned_for"})
-            | {"fitted": one.fitted and self._fitted[one.fitted].fingerprint(metric).digest}
-            for key, one in sorted(self._latest.items())
-            if one.metric == metric.name
-        ]
-        mark = {"tuned": digest([before.settings.get("tuned"), _ABOUT, own])}
-        return before.model_copy(update={"settings": before.settings | mark}) if own else before
 
 
 _NONE = Adjustment(metric="none")

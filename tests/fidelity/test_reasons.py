@@ -142,7 +142,7 @@ def test_a_failed_call_is_not_an_absent_reason(panel):
     [
         (first_row(**{"reason.need": "2"}), "line 2: column 'reason.need': '2' is not 1, 0 or -1"),
         (first_row(outcome="high"), "line 2: column 'outcome': 'high' is not a number"),
-        (first_row(item="i1"), "line 3: line 2 has the same respondent and item"),
+        (first_row(item="i1"), "line 3: .* answers 'i1' a second time"),
         (first_row(respondent=""), "line 2: column 'respondent'.*empty"),
         (first_row(**{"reason.smell": "1"}), "no column named 'reason.smell'"),
         (lambda rows: [rows[0] | {"item": "other"}], "Use the same ids"),

@@ -95,7 +95,7 @@ def test_an_agent_that_observed_nothing_was_shown_the_scenario():
         ([run(metadata={"outcome": "yes"})], "trajectory 'a': metadata 'outcome': 'yes' is not a"),
         ([run(scenario=None)], "trajectory 'a': there is no scenario"),
         ([run({"kind": "say", "text": "Hm."})], "trajectory 'a': there is no agent"),
-        ([run(), run(id="b")], "trajectory 'b': 'Ana' answers the same item in 'a'"),
+        ([run(), run(id="b")], "trajectory 'b': 'Ana' answers 'tea' a second time"),
         ([run(), run(system="other")], "several systems"),
         ([run(say("Ana"), say("Bo"), metadata={"respondent": "Cy"})], "'Cy' is none of"),
         ([run(*(say("Ana", metadata={"outcome": n}) for n in (1, 2)))], "differ in the metadata"),

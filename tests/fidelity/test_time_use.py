@@ -219,7 +219,6 @@ def test_two_systems_are_compared_over_the_hours_that_both_cover():
     audit = audit_time_use(long, reference=short)
     assert minutes(audit) == [240 + 60, 120]
     assert any("08:00-12:00" in note for note in audit.notes)
-    assert minutes(audit_time_use(long, reference=short, all_hours=True)) == [35 * 60, 120]
     evening = Trajectory(id="evening", events=[act("working", 18, 20)])
-    with pytest.raises(InputError, match="--all-hours"):
+    with pytest.raises(InputError, match=r"18:00-20:00 .* 08:00-12:00"):
         audit_time_use(evening, reference=short)
