@@ -25,7 +25,6 @@ from judgekit.fidelity.time_use_diary import (
 from judgekit.files.reading import PathLike
 from judgekit.files.tables import Columns
 from judgekit.importers.load import Trajectories
-from judgekit.importers.paths import using_map
 from judgekit.judges.load import JudgeSpec
 from judgekit.runs.executor import stop_if_dry_run
 from judgekit.runs.scheduler import DEFAULT_CONCURRENCY, Progress
@@ -100,10 +99,9 @@ def audit_time_use(
     coder = Coder(judge, certificate, api_base, concurrency, budget, progress)
     book = load_codebook(codebook)
     categories = list(book.categories)
-    with using_map(map) as town:
-        diaries = [read_diary(simulated, categories, format=format, columns=columns, map=town)]
-        if reference is not None:
-            diaries.append(read_diary(reference, categories, map=town))
+    diaries = [read_diary(simulated, categories, format=format, columns=columns, map=map)]
+    if reference is not None:
+        diaries.append(read_diary(reference, categories, map=map))
     for side, diary in zip(("simulator", "reference"), diaries, strict=False):
         draft.notes += _checked(side, diary)
     if reference is not None:

@@ -110,16 +110,18 @@ class Search:
         longest = sorted(self._lesson.examples, key=lambda one: -len(case_text(one.request)))
         for source, cases in self._sources(longest):
             shown: dict[str, object] = {"examples": cases}
-            told = {"instructions": "word " * (LONGEST_WORDING // 5) + str(source)}
+            told: dict[str, object] = {
+                "instructions": "word " * (LONGEST_WORDING // 5) + str(source)
+            }
             for guidance in [shown, told, shown | told] if self._writer else [shown]:
                 with suppress(DryRunStop):
                     self.ask(source, **guidance)
             with suppress(DryRunStop):
                 self._reworded(cases)
 
-    def _reworded(self, cases: Sequence[WorkedExample]) -> str | None:
+    def _reworded(self, cases: Sequence[WorkedExample]) -> str:
         question = self._unchanged.learned_for
-        return self._writer and reworded(self._lesson, question, cases, self._writer)
+        return reworded(self._lesson, question, cases, self._writer) if self._writer else ""
 
     def _sources(self, mistakes: Sequence[Example]) -> list[tuple[int, tuple[WorkedExample, ...]]]:
         """The folds with the most to show, each with its cases.

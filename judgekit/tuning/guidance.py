@@ -50,7 +50,7 @@ def worked_examples(
 ) -> tuple[WorkedExample, ...]:
     """The first that fit, of each answer in turn. A case is shown whole or not at all."""
     # A character for each token of the context leaves about three quarters of it free.
-    contexts = filter(None, (model.identity.context_tokens for model in models))
+    contexts = filter(None, (model.settings.context_tokens for model in models))
     room = min([*contexts, *(model.form_of(**_ROOM) for model in models)])
     cases = (_worked(kind, one) for one in mistakes)
     by_answer = grouped(dict.fromkeys(filter(None, cases)), lambda one: one.answer)
