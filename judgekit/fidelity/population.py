@@ -91,7 +91,7 @@ def audit_population(
         simulated_weights: The same for the simulated users.
         out: A folder to save the audit in.
     """
-    draft = Draft("population", out, simulated, reference, weights)
+    draft = Draft("population", out, simulated, reference, weights, simulated_weights)
     if by not in get_args(By):
         raise InputError(f"by: {by!r} is not known. {suggest(by, get_args(By))}")
     draft.unit = "user" if by == "agent" else by
