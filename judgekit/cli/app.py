@@ -30,6 +30,8 @@ from judgekit.document.terminal import say
 from judgekit.errors import InputError, JudgekitError, UnfinishedError, showing_once
 from judgekit.runs.garbage import collecting_seldom
 
+_JUDGE = re.compile("judge|llm|gpt|gemini", re.IGNORECASE)
+
 app = typer.Typer(
     add_completion=False,
     no_args_is_help=True,
@@ -78,7 +80,7 @@ class _Command(TyperCommand):
         """Refuse a repeated flag that takes one value, of which the parser would keep the last."""
         values, _, given = self.make_parser(ctx).parse_args(list(args))
         for listed in (one for one in self.params if one.nargs < 0):
-            _refuse_spill(args, values.get(str(listed.name)) or ())
+            _refuse_spill(args, values.get(str(listed.name)) or (), str(listed.name))
         for option, times in Counter(given).items():
             single = isinstance(option, TyperOption) and not (option.multiple or option.is_flag)
             if single and times > 1:
@@ -109,13 +111,19 @@ class _Command(TyperCommand):
                     formatter.write_dl(records)
 
 
-def _refuse_spill(args: Sequence[str], paths: Sequence[str]) -> None:
-    """The shell expands `--human expert*.csv`, and all files but the first become judges."""
+def _refuse_spill(args: Sequence[str], paths: Sequence[str], argument: str) -> None:
+    """In `--human ana.csv bo.csv`, as a shell expands a pattern, Bo would become a judge."""
     words = [x for arg in args for x in (arg.split("=", 1) if arg.startswith("--") else [arg])]
     for flag, value, after in zip(words, words[1:], words[2:], strict=False):
+        first, second = Path(value), Path(after)
         is_alike = re.sub(r"\d+", "", value) == re.sub(r"\d+", "", after)
-        is_table = Path(after).suffix and Path(after).suffix == Path(value).suffix
-        is_spilt = after in paths and (is_alike or (is_table and paths[1:]))
+        if argument == "scores" and not paths[1:]:  # Only its name can show that it is the judge's.
+            is_judge = _JUDGE.search(second.name) and not _JUDGE.search(first.name)
+            is_twin = not (is_judge or second.is_dir())
+        else:
+            is_table = second.suffix in {first.suffix, ".csv", ".tsv", ".xlsx"} - {""}
+            is_twin = is_table and bool(paths[1:])
+        is_spilt = after in paths and (is_alike or is_twin)
         if flag in ("--human", "--reference") and is_spilt:
             raise InputError(
                 f"{flag} takes one path, and {after} follows it. Repeat {flag} for each of its "

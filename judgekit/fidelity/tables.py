@@ -8,14 +8,7 @@ from typing import NamedTuple, Self
 from judgekit.errors import InputError, listing
 from judgekit.files.reading import PathLike
 from judgekit.files.table_files import load_tables
-from judgekit.files.tables import (
-    AmbiguousNumberError,
-    InputTable,
-    Notation,
-    Row,
-    plain_name,
-    without_footer,
-)
+from judgekit.files.tables import InputTable, Row, plain_name, without_footer
 
 _TABLES = (".csv", ".tsv", ".xlsx", ".xls")
 
@@ -25,7 +18,6 @@ class NamedTable(InputTable):
     """A table that finds its columns by name, and remembers them for its other rows."""
 
     _positions: dict[str, int | None] = field(default_factory=dict)
-    _notations: dict[int, Notation] = field(default_factory=dict)
 
     @classmethod
     def of(cls, table: InputTable) -> Self:
@@ -54,11 +46,6 @@ class NamedTable(InputTable):
             f"there is no column named {name!r}. Add it. The table has {listing(self.header, 12)}."
         )
 
-    def notation(self, column: int) -> Notation:
-        if column not in self._notations:
-            self._notations[column] = Notation.of(self.column(column))
-        return self._notations[column]
-
     def named_rows(self, key: str, *, bare_names: bool = False) -> list["NamedRow"]:
         """The rows above any footer. `key` is the column that says whom a row is about."""
         body = self.of(without_footer(self, self.require(key), bare_names=bare_names))
@@ -84,11 +71,8 @@ class NamedRow(NamedTuple):
         return text
 
     def number(self, name: str) -> float | None:
-        """The cell's number in its column's notation, or None if it holds none."""
-        try:
-            return self.table.notation(self.table.require(name)).number(self.text(name))
-        except AmbiguousNumberError as error:
-            raise self.error(name, str(error)) from None
+        """None if the cell holds none."""
+        return self.table.number(self.row, self.table.require(name))
 
     def error(self, name: str, problem: str) -> InputError:
         return self.table.error(problem, self.row, self.table.find(name))

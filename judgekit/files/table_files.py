@@ -6,11 +6,11 @@ import json
 import re
 import warnings
 import zipfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import islice
+from itertools import accumulate, islice, zip_longest
 from statistics import median_low
 from typing import Any
 
@@ -18,7 +18,7 @@ from judgekit.errors import InputError
 from judgekit.files.archives import check_zip
 from judgekit.files.limits import check_size
 from judgekit.files.reading import PathLike, decode_saved, json_lines, parse_json, read_bytes
-from judgekit.files.tables import InputTable, IsHeader, Row, check_cells
+from judgekit.files.tables import InputTable, IsHeader, Row, check_cells, is_number
 
 _HEADER_SEARCH_ROWS = 50
 _BLANKS = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\ufeff\u200b"
@@ -122,10 +122,46 @@ def _tabulate(rows: Iterable[Row], *, place: str, is_header: IsHeader) -> InputT
     least = max(2, median_low(row.width for row in filled[:_HEADER_SEARCH_ROWS]) - 1)
     first = next((row for row in filled if row.width >= least), filled[0])
     head = _find_header(filled, is_header) or first
-    body = [row for row in filled if row.line > head.line and row.cells != head.cells]
-    check_cells(len(body) * len(head.cells), place)
-    fitted = tuple(_fit(row, len(head.cells), place) for row in body)
-    return InputTable(place=place, header=head.cells, rows=fitted)
+    at = filled.index(head)
+    pairs = (filled[start : start + 2] for start in (at - 1, at) if 0 <= start < len(filled) - 1)
+    heads = next((pair for pair in pairs if _are_one_header(*pair)), [head])
+    header, stacked = _joined(*heads) if heads[1:] else (head.cells, {})
+    repeated = [row.cells for row in heads]
+    body = [row for row in filled if row.line > heads[-1].line and row.cells not in repeated]
+    check_cells(len(body) * len(header), place)
+    fitted = tuple(_fit(row, len(header), place) for row in body)
+    return InputTable(place=place, header=header, rows=fitted, stacked=stacked)
+
+
+def _stacks(upper: Row, lower: Row) -> list[tuple[str, str]]:
+    """The two cells of each column. One that is merged holds for the blank ones to its right."""
+    cells = list(zip_longest(upper.cells, lower.cells, fillvalue=""))
+    tops = list(accumulate((top for top, _ in cells), lambda left, top: top or left))
+    # The last one is no wider than the others: a column of comments may follow it.
+    last = tops.index(tops[-1])
+    widths = (width for width in Counter(filter(None, tops[:last])).values() if width > 1)
+    end = last + max(widths, default=len(cells))
+    return [(tops[at] if at < end and low else top, low) for at, (top, low) in enumerate(cells)]
+
+
+def _are_one_header(upper: Row, lower: Row) -> bool:
+    """Whether the upper row names groups of columns, and the lower one those in each."""
+    stacks = [stack for stack in _stacks(upper, lower) if any(stack)]
+    tops, lows = ([name for name in row if name] for row in zip(*stacks, strict=True))
+    if not 1 < len(set(tops)) < len(tops) or any(map(is_number, lows)):
+        return False
+    top, low = stacks[0]  # Over the ids stands one name, in either row or merged across both.
+    has_one_corner = low in ("", top) or (not top and len(set(lows)) < len(lows))
+    return has_one_corner and len(set(stacks)) == len(stacks) and len(lows) > 1
+
+
+def _joined(upper: Row, lower: Row) -> tuple[tuple[str, ...], dict[str, tuple[str, str]]]:
+    stacks = _stacks(upper, lower)
+    header = tuple(
+        f"{top} / {low}" if top and low and lower.cells.count(low) > 1 else low or top
+        for top, low in stacks
+    )
+    return header, {name: one for name, one in zip(header, stacks, strict=True) if all(one)}
 
 
 def _fit(row: Row, width: int, place: str) -> Row:

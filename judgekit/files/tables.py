@@ -4,14 +4,14 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from types import MappingProxyType
 from typing import Any, Self, TypeAlias
 
 import msgspec
 
-from judgekit.errors import InputError, warn
+from judgekit.errors import InputError, listing, warn
 from judgekit.files.limits import check_size
 
 IsHeader = Callable[[Sequence[str]], bool]
@@ -28,7 +28,8 @@ _SPREADSHEET_DIGITS = 15
 _BYTES_PER_CELL = 8
 _ID_ENDING = re.compile(r"[\s_.-][iI][dD]$|[a-z]I[dD]$")
 # Only a comma before the next `field=` separates, so that a column's name may hold one.
-_SEPARATOR = re.compile(r",(?=\s*\w[\w\s]*=)")
+_SEPARATOR = re.compile(r",(?=[^,=]+=)")
+_MASK, _UNMASK = str.maketrans(",=", "\0\1"), str.maketrans("\0\1", ",=")
 
 _PLAIN = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?P<group>[., '’])\d{3}(?:(?P=group)\d{3})*(?:[.,]\d+)?")
@@ -72,6 +73,8 @@ class InputTable:
     rows: tuple[Row, ...]
     sheet: str = ""
     """Its name in a workbook."""
+    stacked: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    """Under a header of two rows, the upper and the lower name of each column that has both."""
 
     def column(self, column: int) -> list[str]:
         return list(self._columns[column]) if self.rows else []
@@ -79,6 +82,22 @@ class InputTable:
     @cached_property
     def _columns(self) -> list[tuple[str, ...]]:
         return list(zip(*(row.cells for row in self.rows), strict=True))
+
+    def values(self, column: int) -> list[str]:
+        """The cells that hold anything."""
+        cells = self.column(column)
+        missing = set(filter(is_missing, set(cells)))
+        return [cell for cell in cells if cell not in missing]
+
+    def with_column(self, name: str, cells: Iterable[str]) -> Self:
+        """In place of the column of that name, or as a new one."""
+        header = self.header if name in self.header else (*self.header, name)
+        at = header.index(name)
+        rows = tuple(
+            row.holding(*row.cells[:at], cell, *row.cells[at + 1 :])
+            for row, cell in zip(self.rows, cells, strict=True)
+        )
+        return replace(self, header=header, rows=rows)
 
     def text(self, row: Row, column: int) -> str:
         if column in row.uncalculated:
@@ -96,6 +115,26 @@ class InputTable:
             )
             raise self.error(problem, row, column)
         return unicodedata.normalize("NFC", text)
+
+    def number(self, row: Row, column: int, *, large: bool = False) -> float | None:
+        """The cell's number in its column's notation, or None if it holds none."""
+        if column not in self._notations:
+            self._notations[column] = Notation.of(self.column(column))
+        try:
+            return self._notations[column].number(self.text(row, column), large=large)
+        except AmbiguousNumberError as error:
+            raise self.error(str(error), row, column) from None
+
+    @cached_property
+    def _notations(self) -> dict[int, "Notation"]:
+        return {}
+
+    def only(self, columns: Sequence[int], name: str, fix: str) -> int:
+        """The one column that a name means. Those that agree in every row are one."""
+        if any(self.column(other) != self.column(columns[0]) for other in columns[1:]):
+            found = listing(f"{self.label(column)} (column {column + 1})" for column in columns)
+            raise self.error(f"more than one column could be the {name}: {found}. {fix}.")
+        return columns[0]
 
     def warn_of_rounded_ids(self, column: int) -> None:
         """A rounded id that is written out in full shows only by its zeros."""
@@ -167,18 +206,15 @@ def usual_columns(names: Mapping[int, str], groups: Iterable[frozenset[str]]) ->
     return next(filter(None, found), [])
 
 
-def are_copies(table: InputTable, columns: Sequence[int]) -> bool:
-    """Columns that agree in every row are one column, so it does not matter which is meant."""
-    first, *others = columns
-    return all(table.column(other) == table.column(first) for other in others)
-
-
 def parse_columns(
     columns: Columns | None, *, flag: str = "--columns", example: str = "actor=Speaker,text=Line"
 ) -> dict[str, str]:
     """Field to column, from a mapping or from text such as `actor=Speaker,text=Line`."""
     if isinstance(columns, str):
-        pairs = [pair.partition("=")[::2] for pair in _SEPARATOR.split(columns)]
+        # Nothing separates within brackets, as in `Tact (1=rude, 5=kind)`.
+        masked = re.sub(r"\([^()]*\)", lambda found: found[0].translate(_MASK), columns)
+        split = (pair.partition("=") for pair in _SEPARATOR.split(masked))
+        pairs = [(name.translate(_UNMASK), column.translate(_UNMASK)) for name, _, column in split]
     else:
         pairs = list((columns or {}).items())
     found: dict[str, str] = {}

@@ -14,7 +14,6 @@ from judgekit.files.tables import (
     InputTable,
     Names,
     Row,
-    are_copies,
     columns_named,
     is_id,
     is_missing,
@@ -122,14 +121,11 @@ class TableReader:
             if not found[field]:
                 hint = suggest(name, table.header)
                 raise table.error(f"--columns: no column is named {name!r}. {hint}")
-        for field, columns in found.items():
-            if columns and not are_copies(table, columns):
-                labels = listing(map(table.label, columns))
-                raise table.error(
-                    f"more than one column could be the {field}: {labels}. "
-                    f"Choose one with --columns {field}=NAME."
-                )
-        return {field: columns[0] for field, columns in found.items() if columns}
+        return {
+            field: table.only(columns, field, f"Choose one with --columns {field}=NAME")
+            for field, columns in found.items()
+            if columns
+        }
 
 
 @dataclass(frozen=True)

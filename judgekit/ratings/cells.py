@@ -17,7 +17,7 @@ from judgekit.files.tables import (
     without_footer,
 )
 from judgekit.metrics.kind import MetricKind, Value
-from judgekit.ratings.columns import NONE, WORDS, Role, spelled, values_in
+from judgekit.ratings.columns import NONE, WORDS, Role, spelled
 from judgekit.ratings.layout import KnownMetrics, Layout, without_anchor
 from judgekit.ratings.rows import Rating, compacted, source_of
 
@@ -27,8 +27,8 @@ _NO_ERROR = ("false", "no", "0")
 class CellReader:
     """Reads a table by its layout. A judge's bad answer is a failure, and a person's an error."""
 
-    def __init__(self, layout: Layout, role: Role, metrics: KnownMetrics) -> None:
-        self._layout, self._role, self._metrics = layout, role, metrics
+    def __init__(self, layout: Layout, metrics: KnownMetrics) -> None:
+        self._layout, self._role, self._metrics = layout, layout.role, metrics
         self._table, self._fields, self._columns = layout.table, layout.fields, layout.columns
         holding = {column: layout.form.fields[name].holds for name, column in self._fields.items()}
         numeric = [*layout.answers, *(column for column in holding if holding[column] == "length")]
@@ -122,11 +122,10 @@ class CellReader:
         if self._text(row, "status") or is_missing(text) or text.casefold() in _NO_ERROR:
             return False
         if self._role == "judge" and "error" not in self._columns.given:
-            column = self._fields["error"]
-            guess = {"error": self._table.header[column]}
-            fix = self._columns.question(guess) if self._columns.flag else "Add a 'status' column."
-            problem = f"{text!r:.60} stands beside an answer, so the call may have failed. {fix}"
-            raise self._table.error(problem, row, column)
+            problem = f"{text!r:.60} stands beside an answer, so the call may have failed."
+            raise self._columns.question(
+                self._table, problem, {"error": self._fields["error"]}, row
+            )
         return "error" in self._columns.given
 
     def _status(self, row: Row) -> str:
@@ -204,7 +203,7 @@ def _number_repeats(table: InputTable, column: int | None) -> dict[str, int]:
     """Whole numbers stand for themselves, and labels such as `round1` are numbered in order."""
     if column is None:
         return {}
-    labels = sorted(set(values_in(table, column)))
+    labels = sorted(set(table.values(column)))
     numbers = [re.fullmatch(r"(\d{1,9})(?:[.,]0+)?", label) for label in labels]
     if all(numbers):
         return {number[0]: int(number[1]) for number in numbers if number}

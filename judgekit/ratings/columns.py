@@ -4,15 +4,15 @@ A new field is a line in `FIELDS`, and a field of the same name in the row's mod
 """
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
-from judgekit.errors import InputError, listing, suggest
+from judgekit.errors import InputError, suggest
 from judgekit.files.tables import (
     Columns,
     InputTable,
-    are_copies,
+    Row,
     columns_named,
     is_id,
     is_missing,
@@ -28,6 +28,7 @@ Role = Literal["judge", "human"]
 
 _ITEMS = "conversation conv dialogue dialog episode transcript trace session sample item example"
 _PEOPLE = "annotator judge reviewer coder grader labeler labeller evaluator worker"
+PERHAPS_RATERS = names_of("who yourname labelledby labeledby annotatedby reviewedby scoredby", "")
 _LENGTHS = (
     "length wordcount words nwords numwords charcount charactercount chars nchars numchars "
     "responselength textlength"
@@ -79,7 +80,10 @@ FIELDS: Mapping[str, TableField] = {
         names_of("answer verdict", ""),
     ),
     "rater": TableField(
-        "name", names_of("rater"), names_of(_PEOPLE) | names_of("judgemodel ratedby", "")
+        "name",
+        names_of("rater"),
+        names_of(_PEOPLE) | names_of("judgemodel ratedby", ""),
+        PERHAPS_RATERS,
     ),
     "scenario": TableField("name", names_of("scenario", "id"), names_of("scenario")),
     "system": TableField(
@@ -109,6 +113,7 @@ FIELDS: Mapping[str, TableField] = {
     "content_hash": TableField("text", names_of("contenthash", "")),
     "tuned_on": TableField("name", names_of("tunedon", "")),
 }
+_METRICS = FIELDS["metric"].names
 _KNOWN = frozenset().union(*(names for each in FIELDS.values() for names in each.names))
 
 _APPROVED = ("approved", "accepted", "submitted", "awaitingreview")
@@ -140,6 +145,14 @@ _UNMARKED = ("false", "no", "0", "n")
 _MOST_SOURCES = 10
 
 
+class UnsettledError(InputError):
+    """Tables could be read in several ways, of which the likeliest is `guess` given to `flag`."""
+
+    def __init__(self, error: InputError | str, flag: str, guess: str) -> None:
+        super().__init__(str(error))
+        self.flag, self.guess = flag, guess
+
+
 @dataclass(frozen=True)
 class ColumnMap:
     """What the user says of the columns, and how an error tells them to say more."""
@@ -168,26 +181,44 @@ class ColumnMap:
         """Whether the user speaks of a column, so that it has to stay under its name."""
         return plain_name(column) in map(plain_name, (*self.given.values(), *self.kept))
 
-    def rated(self, header: str) -> tuple[str, str] | None:
-        """The rater and the metric of a column such as `Ana polite`, given `tact=polite`."""
-        marks = {plain_name(mark): name for name, mark in self.given.items() if name not in FIELDS}
-        both = (pair for one in halves(header) for pair in (one, one[::-1]))
-        found = ((who, marks[plain_name(what)]) for who, what in both if plain_name(what) in marks)
-        return next(found, None) if self.raters_are_columns else None
+    @property
+    def marks(self) -> dict[str, str]:
+        """By the name that a metric has in the table, its own."""
+        return {mark: name for name, mark in self.given.items() if name not in FIELDS}
+
+    def saying(self, more: Mapping[str, str]) -> Self:
+        return replace(self, given={**self.given, **more})
+
+    def __str__(self) -> str:
+        """As the flag takes it. In a metric's name, a comma does not count."""
+        return ",".join(f"{name.replace(',', '')}={column}" for name, column in self.given.items())
 
     def advice(self, name: str, column: str = "COLUMN", *, otherwise: str | None = None) -> str:
         """How to say that a column holds a field, beside what was said already."""
         if self.flag:
-            pairs = ",".join(map("=".join, {**self.given, name: column}.items()))
-            return f'give {self.flag} "{pairs}"'
+            return f'give {self.flag} "{self.saying({name: column})}"'
         return otherwise or f"name it {name!r}"
 
-    def question(self, guess: Mapping[str, str]) -> str:
-        """How to say whether these columns hold these fields."""
-        *first, (name, column) = guess.items()
-        yes = replace(self, given={**self.given, **dict(first)}).advice(name, column)
-        no = self.advice(next(iter(guess)), NONE, otherwise="rename or remove the column")
-        return f"If so, {yes}. If not, {no}."
+    def advice_on(self, pairs: Mapping[str, str]) -> str:
+        return self.saying(pairs).advice(*next(iter(pairs.items())))
+
+    def guessing(self, guess: Mapping[str, str], error: InputError) -> InputError:
+        """The error, with what would probably mend it."""
+        is_new = guess and {*map(plain_name, self.given)}.isdisjoint(map(plain_name, guess))
+        if self.flag and is_new:
+            return UnsettledError(error, self.flag, str(self.saying(guess)))
+        return error
+
+    def question(
+        self, table: InputTable, problem: str, guess: Mapping[str, int], row: Row | None = None
+    ) -> InputError:
+        """The error that asks whether these columns hold these fields."""
+        names = {name: table.header[column] for name, column in guess.items()}
+        name, column = next(iter(guess.items()))
+        yes = self.advice_on(names)
+        no = self.advice(name, NONE, otherwise="rename or remove the column")
+        error = table.error(f"{problem} If so, {yes}. If not, {no}.", row, column)
+        return self.guessing(names, error)
 
     def find(self, table: InputTable) -> dict[str, list[int]]:
         """The columns of each name that this table has. Another table may have the others."""
@@ -198,13 +229,12 @@ class ColumnMap:
         """With the sheet's name as one more column, if a field is to come from it."""
         if SHEET not in self.given.values() or not table.sheet:
             return table
-        rows = tuple(row.holding(*row.cells, table.sheet) for row in table.rows)
-        return replace(table, header=(*table.header, SHEET), rows=rows)
+        return table.with_column(SHEET, [table.sheet] * len(table.rows))
 
     def check(self, tables: Sequence[InputTable]) -> None:
         """Refuses a column that no table has."""
         found = {name for table in tables for name in self.find(table)}
-        found |= {one[1] for table in tables for one in map(self.rated, table.header) if one}
+        found |= {n for mark, n in self.marks.items() if any(_mentions(t, mark) for t in tables)}
         for name, column in self.given.items():
             if name in found or (tables and (column == NONE or (name, column) == ("repeat", ROWS))):
                 continue
@@ -283,7 +313,7 @@ def with_status_and_source(
     """The fields, with `source` and `status` told by their cells as well as by their names."""
     fields = dict(found)
     if "source" in fields and "source" not in mapping.given:
-        values = set(values_in(table, fields["source"]))
+        values = set(table.values(fields["source"]))
         # A text to translate is a source too. Among labels, a few unknown words are an error.
         is_other = role == "judge" or len(values) > _MOST_SOURCES
         if is_other and not _sources(values):
@@ -291,18 +321,15 @@ def with_status_and_source(
     if role == "judge":
         return fields
     for column in (c for c in range(len(table.header)) if c not in found.values()):
-        words, values = set(words_of(table.header[column])), set(values_in(table, column))
+        words, values = set(words_of(table.header[column])), set(table.values(column))
         if "source" not in {*fields, *mapping.given} and _names_models(words, values):
             fields["source"] = column
         elif "status" in mapping.given:
             continue
         elif words & _STATES and "rejected" in map(plain_name, values):
             if "status" in fields or not words & _WORK:
-                raise table.error(
-                    "this may mark ratings that were rejected. "
-                    + mapping.question({"status": table.header[column]}),
-                    column=column,
-                )
+                problem = "this may mark ratings that were rejected."
+                raise mapping.question(table, problem, {"status": column})
             fields["status"] = column
     if "status" not in {*fields, *mapping.given}:
         _refuse_marked(table, mapping)
@@ -328,15 +355,12 @@ def only_column(
     table: InputTable, columns: Sequence[int], name: str, mapping: ColumnMap = UNMAPPED
 ) -> int:
     """The one column meant by a name."""
-    if not are_copies(table, columns):
-        found = listing(f"{table.label(column)} (column {column + 1})" for column in columns)
-        fix = f"Name the right one {name!r}, and rename or remove the others"
-        if mapping.flag and len({table.header[column] for column in columns}) == len(columns):
-            fix = f"To choose, {mapping.advice(name)}"
-        elif mapping.flag and name not in FIELDS:
-            fix += f". If each is a rater's, name them as in 'Ana {name}', and add rater={COLUMNS}"
-        raise table.error(f"more than one column could be the {name}: {found}. {fix}.")
-    return columns[0]
+    fix = f"Name the right one {name!r}, and rename or remove the others"
+    if mapping.flag and len({table.header[column] for column in columns}) == len(columns):
+        fix = f"To choose, {mapping.advice(name)}"
+    elif name not in FIELDS:
+        fix += ". If each is a rater's, put the raters' names in a row above"
+    return table.only(columns, name, fix)
 
 
 def is_header(cells: Sequence[str]) -> bool:
@@ -349,10 +373,19 @@ def words_of(header: str) -> list[str]:
     return [word.casefold() for word in _WORD.findall(header)]
 
 
-def halves(header: str) -> Iterator[tuple[str, str]]:
-    """Each way to cut a name in two, between its words and numbers."""
-    words = re.findall(r"[^\W\d_]+|\d+", header)
-    return ((" ".join(words[:at]), " ".join(words[at:])) for at in range(1, len(words)))
+def halves(table: InputTable, name: str) -> list[tuple[str, str]]:
+    """Each way to read a column's name as two: by its header's rows, or between its words."""
+    words = re.findall(r"[^\W\d_]+|\d+", name)
+    cuts = [(" ".join(words[:at]), " ".join(words[at:])) for at in range(1, len(words))]
+    return [table.stacked[name]] if name in table.stacked else cuts
+
+
+def _mentions(table: InputTable, metric: str) -> bool:
+    """Whether it is a part of a column's name, or stands in a column of metrics."""
+    names = [half for name in table.header for cut in halves(table, name) for half in cut]
+    for column in usual_columns(dict(enumerate(map(plain_name, table.header))), _METRICS):
+        names += set(table.column(column))
+    return plain_name(metric) in map(plain_name, names)
 
 
 def names_a_length(header: str) -> bool:
@@ -365,13 +398,6 @@ def names_a_length(header: str) -> bool:
 def is_also_a_name(header: str) -> bool:
     """Among columns of raters, Len is a person, and losing a person can lower the bar."""
     return words_of(header) == ["len"]
-
-
-def values_in(table: InputTable, column: int) -> list[str]:
-    """The cells that hold anything."""
-    cells = table.column(column)
-    missing = set(filter(is_missing, set(cells)))
-    return [cell for cell in cells if cell not in missing]
 
 
 def _model_field(

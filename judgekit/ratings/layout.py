@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, NamedTuple, Self
 
-from judgekit.errors import listing, warn
+from judgekit.errors import InputError, listing, warn
 from judgekit.files.tables import (
     InputTable,
     IsHeader,
@@ -15,14 +15,18 @@ from judgekit.files.tables import (
     is_id,
     is_missing,
     is_number,
+    names_of,
     plain_name,
 )
 from judgekit.metrics.kind import Answered, MetricKind
 from judgekit.metrics.yes_no import YES_NO, YesNo
 from judgekit.ratings.calls import grouped
 from judgekit.ratings.columns import (
+    COLUMNS,
     FIELDS,
     NONE,
+    PERHAPS_RATERS,
+    SHEET,
     ColumnMap,
     Role,
     TableField,
@@ -32,8 +36,8 @@ from judgekit.ratings.columns import (
     is_header,
     names_a_length,
     only_column,
-    values_in,
     with_status_and_source,
+    words_of,
 )
 from judgekit.ratings.rows import AnyRow, Rating, RatingKey
 
@@ -49,6 +53,15 @@ _ANY_SCORE = re.compile(
     r"(score|rating|grade|label|verdict)"
 )
 _ANCHORED = re.compile(r"([+-]?\d+)(?:\s+[-–—]\s*|\s*[-–—=:.)]\s+|\s*[=(]\s*)[^\W\d_]\D*")
+_SCALE = re.compile(
+    r"[\s(\[]+([01]\s*(-|–|to|\.\.)\s*\d+|(/|out of)\s*\d+|\d\s*=[^()]*)[)\]]?$", re.IGNORECASE
+)
+_NO_RATERS = names_of(
+    "round trial repeat run system model baseline response answer output turn step user agent "
+    "assistant before after pre post",
+    "",
+)
+MANY_IDS = 10
 _LONGEST_LABEL = 25
 _BY_CHANCE = ("source", "variant", "status")
 _ANY_NUMBER = YesNo()
@@ -93,6 +106,7 @@ class KnownMetrics:
         only: bool = False,
         any_number: bool = False,
         criteria: Criteria = (),
+        likely: Sequence[str] = (),
     ) -> None:
         """`any_number` is for a judge that may have its own scale, which is checked later.
 
@@ -101,6 +115,8 @@ class KnownMetrics:
         self._kinds, self._any_number = {} if kinds is None else kinds, any_number
         self.only = only
         """Whether the user chose the metrics, so that any other is passed over."""
+        self.likely = likely
+        """Where none is expected, those of the other side."""
         self._exact = {*self._kinds, *(metrics or ())}
         self._spelling = {plain_name(name): name for name in [*(metrics or ()), *self._kinds]}
         self.expected = {plain_name(name): name for name in metrics or self._kinds}
@@ -115,7 +131,7 @@ class KnownMetrics:
 
     def resolve(self, name: str) -> tuple[str, str | None]:
         """The metric that a name stands for, and the criterion if it is one's."""
-        return self.criteria.get(plain_name(name)) or (self.spell(name), None)
+        return self.criteria.get(plain_name(name)) or (self.match(name) or self.spell(name), None)
 
     def skips(self, name: str) -> bool:
         return self.only and plain_name(self.resolve(name)[0]) not in self.expected
@@ -133,13 +149,16 @@ class KnownMetrics:
         unchecked = kind is _ANY_NUMBER or (self._any_number and kind.ordered)
         return None if unchecked and given.score is not None else kind.cell_problem(text, given)
 
+    def guess(self, name: str) -> str | None:
+        """As `match`, or else the likely metric that the name means."""
+        return self.match(name) or KnownMetrics(self.likely).match(name)
+
     def match(self, header: str) -> str | None:
-        """The expected metric that a header names, also as `scores.name` or `name_score`."""
-        plain = plain_name(header)
-        bare = re.sub(r"^(score|rating)s?|(score|rating)$", "", plain)
-        if plain in self.expected or plain in self.criteria:
+        """The expected metric that a name means, also as `scores.kind` or `Kindness (1-5)`."""
+        if plain_name(header) in self.expected or plain_name(header) in self.criteria:
             return self.spell(header)
-        return self.spell(self.expected[bare]) if bare in self.expected else None
+        found = [name for name in self.expected.values() if _stem(name) == _stem(header)]
+        return self.spell(found[0]) if len(found) == 1 else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -167,6 +186,7 @@ class Layout:
 
     table: InputTable
     form: TableFormat[Any]
+    role: Role
     columns: ColumnMap
     fields: Mapping[str, int]
     answers: Mapping[int, str | None] = field(default_factory=dict)
@@ -175,6 +195,8 @@ class Layout:
     """Of those columns that are one rater's."""
     problem: str = ""
     """Why the table holds no answers."""
+    guess: Mapping[str, str] = field(default_factory=dict)
+    """The pairs that would probably mend that."""
 
     @property
     def ids(self) -> int:
@@ -209,7 +231,8 @@ class Layout:
 
     def lacking(self, what: str, fix: str) -> Self:
         """With the problem that a column is missing."""
-        found = listing(map(self.table.label, range(len(self.table.header))), 12)
+        own = (column for column, name in enumerate(self.table.header) if name != SHEET)
+        found = listing(map(self.table.label, own), 12)
         problem = f"{what}. {fix[0].upper()}{fix[1:]}. The columns are: {found}."
         return replace(self, problem=problem)
 
@@ -233,31 +256,76 @@ class Layout:
         return f"{self.table.place}: {'; '.join(parts)}."
 
 
-def find_layout(
-    table: InputTable, form: TableFormat[Any], role: Role, metrics: KnownMetrics, columns: ColumnMap
-) -> Layout:
-    fields = find_fields(table, form.fields, role, {*metrics.expected, *metrics.criteria}, columns)
-    layout = Layout(table=table, form=form, columns=columns, fields=fields)
-    if form.id not in fields:
-        return layout.lacking("no column holds the id of what was rated", columns.advice(form.id))
+def find_layouts(
+    tables: Sequence[InputTable],
+    form: TableFormat[Any],
+    role: Role,
+    metrics: KnownMetrics,
+    columns: ColumnMap,
+) -> list[Layout]:
+    """Of a file's sheets. Ids are known by their cells only if no sheet has a name for them."""
+    known = {*metrics.expected, *metrics.criteria}
+    found = [(table, find_fields(table, form.fields, role, known, columns)) for table in tables]
+    layouts = [Layout(table=t, form=form, role=role, columns=columns, fields=f) for t, f in found]
+    if not any(form.id in layout.fields for layout in layouts):
+        layouts = [_with_ids(layout, metrics) for layout in layouts]
+    return [_completed(layout, metrics) for layout in layouts]
+
+
+def _with_ids(layout: Layout, metrics: KnownMetrics) -> Layout:
+    """Before any scores, a column of many names holds the ids. Row numbers are only a guess."""
+    table, id = layout.table, layout.form.id
+    free = [c for c in layout.unread if not metrics.match(table.header[c])]
+    for column in (c for c in free if not is_bookkeeping(table.header[c])):
+        cells = set(table.values(column))
+        numbers = list(filter(is_number, cells))
+        if len(cells) >= MANY_IDS and all(map(str.isdecimal, numbers)):
+            if numbers and are_counted(numbers):
+                return replace(layout, guess={id: table.header[column]})
+            return replace(layout, fields={**layout.fields, id: column})
+        if numbers:
+            break
+    return replace(layout, guess={id: table.header[free[0]]} if free else {})
+
+
+def _completed(layout: Layout, metrics: KnownMetrics) -> Layout:
+    table, id, columns = layout.table, layout.form.id, layout.columns
+    if id not in layout.fields:
+        fix = columns.advice(id, layout.guess.get(id, "COLUMN"))
+        return layout.lacking("no column is known to hold the id of what was rated", fix)
     if not table.rows:
         return replace(layout, problem="there are no rows under the header.")
     meant = {
         name: column
-        for name, column in fields.items()
+        for name, column in layout.fields.items()
         if name in columns.given or not _means_something_else(layout, name)
     }
-    layout = replace(layout, fields=with_status_and_source(table, meant, role, columns))
-    return form.find_answers(layout, metrics)
+    layout = replace(layout, fields=with_status_and_source(table, meant, layout.role, columns))
+    layout = layout.form.find_answers(layout, metrics)
+    after = range(min(layout.answers, default=len(table.header)), len(table.header))
+    for column in (c for c in after if not table.header[c]):
+        if sum(map(is_number, table.column(column))) >= min(MANY_IDS, len(table.rows)):
+            problem = "this may hold ratings. Name their rater and metric above it, or remove it."
+            raise table.error(problem, column=column)
+    return layout
 
 
 def _find_scores(layout: Layout, metrics: KnownMetrics) -> Layout:
-    fields = layout.fields
+    table, fields = layout.table, layout.fields
     if layout.columns.raters_are_columns:
         return _by_rater(layout, metrics)
+    if {"rater", "metric"}.isdisjoint({*fields, *layout.columns.given}):
+        stacked = [c for c in _free_columns(layout) if table.header[c] in table.stacked]
+        answering = _answering(table, stacked)
+        names = Counter(table.stacked[table.header[column]][0] for column in answering)
+        if _grid_cut(table, answering) or any(names[n] > 1 and metrics.guess(n) for n in names):
+            return _by_rater_and_metric(layout, metrics, stacked)
     if "metric" in fields:
         if "score" in fields:
-            return replace(layout, answers={fields["score"]: None})
+            if marks := {plain_name(mark): name for mark, name in layout.columns.marks.items()}:
+                names = (marks.get(plain_name(one), one) for one in table.column(fields["metric"]))
+                table = table.with_column(table.header[fields["metric"]], names)
+            return replace(layout, table=table, answers={fields["score"]: None})
         fix = layout.columns.advice("score")
         return layout.lacking("a column names the metric, but none holds the score", fix)
     if answers := _metric_columns(layout, metrics):
@@ -292,6 +360,12 @@ def is_bookkeeping(header: str) -> bool:
     return is_id(header) or plain == "id" or any(p.fullmatch(plain) for p in (_INDEX, _BOOKKEEPING))
 
 
+def are_counted(ids: Collection[str]) -> bool:
+    """Whether they may merely number rows. A form's export has gaps where answers were deleted."""
+    are_small = all(one.isdecimal() and len(one) < 10 for one in ids)
+    return are_small and max(map(int, ids)) <= 2 * len(ids)
+
+
 def without_anchor(text: str) -> str:
     """The number of a form's answer, such as `1 - Not at all`. Any other text is as it was."""
     return anchored[1] if (anchored := _ANCHORED.fullmatch(text)) else text
@@ -299,8 +373,13 @@ def without_anchor(text: str) -> str:
 
 def holds_yes_no(table: InputTable, column: int) -> bool:
     """In words, such as True or pass."""
-    values = values_in(table, column)
+    values = table.values(column)
     return 2 * sum(bool(YES_NO.find(value)) for value in values) > len(values)
+
+
+def _stem(name: str) -> str:
+    plain = plain_name(_SCALE.sub("", name))
+    return re.sub(r"^(score|rating)s?|(ness)?(score|rating)?$", "", plain) or plain
 
 
 def _means_something_else(layout: Layout, name: str) -> bool:
@@ -316,11 +395,11 @@ def _means_something_else(layout: Layout, name: str) -> bool:
     if header == "question":
         # Beside columns of scores, or as a sentence, a question is what the agent was asked.
         return not has_score or any(len(cell) > 2 * _LONGEST_LABEL for cell in values)
-    if name == "unit" and header != name:
-        # One `step` throughout is a checkpoint, and among metrics a `requirement` may be one more.
-        if has_score:
-            return len(set(values)) < 2
-        rated = ("trajectory", "system", "rater", "repeat", "metric")
+    if name == "unit" and header != name and has_score:
+        return len(set(values)) < 2  # One `step` throughout is a checkpoint.
+    if (name == "unit" and header != name) or (name == "rater" and header in PERHAPS_RATERS):
+        # Unless it tells rows apart, a `requirement` may be one more metric, and `who` a customer.
+        rated = {"trajectory", "system", "rater", "repeat", "metric"} - {name}
         return len(set(layout.cells(*rated, name))) == len(set(layout.cells(*rated)))
     return name == "length" and header != name and not any(map(is_number, values))
 
@@ -328,21 +407,16 @@ def _means_something_else(layout: Layout, name: str) -> bool:
 def _by_rater(layout: Layout, metrics: KnownMetrics) -> Layout:
     table, metric = layout.table, None if "metric" in layout.fields else metrics.lone()
     free = _free_columns(layout)
-    if rated := {c: found for c in free if (found := layout.columns.rated(table.header[c]))}:
-        others = [table.label(c) for c in free if c not in rated and _holds_scores(table, c)]
-        if others and not metrics.only:
-            warn(f"{table.place}: left out {listing(others, 12)}, as no pair names their metric.")
-        answers = {column: metrics.spell(name) for column, (_, name) in rated.items()}
-        return replace(layout, answers=answers, raters={c: one[0] for c, one in rated.items()})
     raters = {
         column: table.header[column]
         for column in free
         if _holds_scores(table, column)
         or is_also_a_name(table.header[column])
-        or any(map(metrics.kind(metric or "").find, values_in(table, column)))
+        or any(map(metrics.kind(metric or "").find, table.values(column)))
     }
-    if "metric" not in {*layout.fields, *layout.columns.given}:
-        _refuse_grid(layout, raters)
+    has_one_metric = "metric" in {*layout.fields, *layout.columns.given}
+    if layout.columns.marks or (not has_one_metric and _grid_cut(table, _answering(table, free))):
+        return _by_rater_and_metric(layout, metrics, free)
     if metric is None and "metric" not in layout.fields:
         known = listing(metrics.expected.values())
         fix = "Add a 'metric' column, or give --metric"
@@ -351,19 +425,60 @@ def _by_rater(layout: Layout, metrics: KnownMetrics) -> Layout:
     return replace(layout, answers=dict.fromkeys(raters, metric), raters=raters, problem=problem)
 
 
-def _refuse_grid(layout: Layout, raters: Mapping[int, str]) -> None:
-    """As raters, `Ana tact`, `Bo tact` and `Ana wit` would pool two metrics."""
-    cuts = [(column, *cut) for column, name in raters.items() for cut in halves(name.casefold())]
-    firsts, lasts = (Counter(cut[at] for cut in cuts) for at in (1, 2))
-    for column, first, last in cuts:
-        if firsts[first] > 1 and lasts[last] > 1:
-            advice = layout.columns.advice
-            raise layout.table.error(
-                f"this may name both a rater and a metric. If so, {advice('METRIC', last)} "
-                f"or likewise METRIC={first}, with a pair for each of the judge's metrics. "
-                f"If all columns rate one metric, {advice('metric', NONE)}.",
-                column=column,
-            )
+def _answering(table: InputTable, columns: Sequence[int]) -> list[int]:
+    return [column for column in columns if may_be_metric(table, column) and table.values(column)]
+
+
+def _grid_cut(table: InputTable, columns: Sequence[int]) -> list[str]:
+    """The last halves of names such as `Ana tact`, `Bo tact` and `Ana wit`. None for others."""
+    cuts = [cut for column in columns for cut in halves(table, table.header[column])]
+    firsts, lasts = (Counter(cut[at].casefold() for cut in cuts) for at in (0, 1))
+    shared = [(a, b) for a, b in cuts if firsts[a.casefold()] > 1]
+    is_grid = any(lasts[last.casefold()] > 1 for _, last in shared)
+    return list(dict.fromkeys(last for _, last in shared)) if is_grid else []
+
+
+def _by_rater_and_metric(layout: Layout, metrics: KnownMetrics, columns: Sequence[int]) -> Layout:
+    """The name of any one metric shows which half of the columns' names is the rater."""
+    table, mapping = layout.table, layout.columns
+    marks = {plain_name(mark): metrics.spell(name) for mark, name in mapping.marks.items()}
+    answering = _answering(table, columns)
+    cuts = [
+        (column, who, what, marks.get(plain_name(what)) or metrics.guess(what))
+        for column in columns
+        if not _PROSE.fullmatch(plain_name(table.header[column]))
+        for cut in halves(table, table.header[column])
+        for who, what in (cut, cut[::-1])
+    ]
+    found = {column: (who, metric) for column, who, _, metric in cuts if metric}
+    if not found:
+        raise _unknown_halves(layout, metrics, answering or columns)
+    people = dict.fromkeys(who for who, _ in found.values())
+    for column, who, what, _ in () if metrics.expected else cuts:
+        if who in people and column in answering:
+            found.setdefault(column, (who, metrics.spell(what)))
+    are_people = layout.role == "human" and _NO_RATERS.isdisjoint(words_of(" ".join(people)))
+    if not (are_people or mapping.raters_are_columns):
+        fix = mapping.advice("rater", COLUMNS, otherwise="give each a row")
+        problem = f"if {listing(people)} are raters, {fix}. If not, move them into a column."
+        raise mapping.guessing({"rater": COLUMNS}, table.error(problem))
+    if (others := [table.label(c) for c in answering if c not in found]) and not metrics.only:
+        warn(f"{table.place}: left out {listing(others, 12)}, as they name no known metric.")
+    answers = {column: found[column][1] for column in sorted(found)}
+    return replace(layout, answers=answers, raters={c: who for c, (who, _) in found.items()})
+
+
+def _unknown_halves(layout: Layout, metrics: KnownMetrics, columns: Sequence[int]) -> InputError:
+    mapping, lasts = layout.columns, _grid_cut(layout.table, columns)
+    names = [*metrics.expected.values()] or metrics.likely or lasts
+    guess = dict(zip(names, lasts, strict=True)) if len(names) == len(lasts) else {}
+    fix = mapping.advice_on(guess or {"METRIC": "NAME"})
+    problem = (
+        f"{listing(map(layout.table.label, columns))} may each name both a rater and a metric. "
+        f"To say which names are the metrics', {fix}. If all columns "
+        f"rate one metric, {mapping.advice_on({'rater': COLUMNS, 'metric': NONE})}."
+    )
+    return mapping.guessing(guess, layout.table.error(problem))
 
 
 def _metric_columns(layout: Layout, metrics: KnownMetrics) -> dict[int, str]:
@@ -381,6 +496,9 @@ def _metric_columns(layout: Layout, metrics: KnownMetrics) -> dict[int, str]:
     for column in free:
         if (metric := _metric_of(table, column, metrics)) and metric not in stated:
             by_metric.setdefault(metric, []).append(column)
+    for metric, found in by_metric.items():  # Its own name wins over `tone score`.
+        own = [column for column in found if plain_name(table.header[column]) == plain_name(metric)]
+        by_metric[metric] = own or found
     if not by_metric and len(metrics.expected) == 1:
         unnamed = [c for c in free if c == fields.get("score") or names_no_metric(table.header[c])]
         unnamed = [column for column in unnamed if _holds_answers(table, column)] or unnamed
@@ -421,14 +539,14 @@ def _holds_answers(table: InputTable, column: int) -> bool:
 def _holds_scores(table: InputTable, column: int) -> bool:
     if _is_no_metric(table.header[column]):
         return False
-    values = values_in(table, column)
+    values = table.values(column)
     numbers = sum(is_number(without_anchor(value)) or value.startswith("=") for value in values)
     return numbers > 0 and 2 * numbers >= len(values)
 
 
 def may_be_metric(table: InputTable, column: int) -> bool:
     """Numbers, short labels such as `good`, or a name with nothing under it."""
-    header, values = table.header[column], values_in(table, column)
+    header, values = table.header[column], table.values(column)
     plain = plain_name(header)
     if _INDEX.fullmatch(plain):
         after_a_name = any(table.header[:column])  # An index comes first.

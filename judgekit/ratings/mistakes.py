@@ -7,11 +7,10 @@ from collections.abc import Collection, Iterator, Sequence
 
 from judgekit.errors import InputError, listing
 from judgekit.files.tables import is_id, is_missing, is_number
-from judgekit.ratings.columns import is_header, values_in, words_of
-from judgekit.ratings.layout import Layout, is_bookkeeping
+from judgekit.ratings.columns import is_header, words_of
+from judgekit.ratings.layout import MANY_IDS, Layout, are_counted, is_bookkeeping
 from judgekit.ratings.rows import Preference, Rating
 
-_MANY_IDS = 10
 _LONG_NUMBER = 7
 _TASKS = "prompt task question problem scenario topic query instruction situation group cluster"
 _FEWEST_ITEMS = 30
@@ -32,12 +31,13 @@ def refuse_pooled_rows(layout: Layout) -> None:
         few = 2 * len(values) <= len(table.rows)
         if few and all(values) and _tell_apart(layout, [*identity, column]):
             others = f", or likewise {' or '.join(free[1:])}" if free[1:] else ""
-            raise table.error(
+            error = table.error(
                 f"several rows rate the same {layout.form.id}, and this tells them apart: "
                 f"{listing(f'{value!r:.30}' for value in values)}. If it names the {free[0]}, "
                 f"{layout.columns.advice(free[0], table.header[column])}{others}.",
                 column=column,
             )
+            raise layout.columns.guessing({free[0]: table.header[column]}, error)
 
 
 def refuse_wrong_ids(judged: Layout, labelled: Layout) -> None:
@@ -70,12 +70,12 @@ def refuse_unused_lengths(
         if len(found) >= len(fields) and fields[0] not in layout.columns.given:
             if any(all(getattr(row, name) for name in fields) for row in rows):
                 return
-            names = [layout.table.header[column] for column in found]
-            raise layout.table.error(
+            problem = (
                 "the check for a bias towards length needs the length of what was rated, and "
-                f"{listing(map(layout.table.label, found))} may hold it. "
-                + layout.columns.question(dict(zip(fields, names, strict=False)))
+                f"{listing(map(layout.table.label, found))} may hold it."
             )
+            guess = dict(zip(fields, found, strict=False))
+            raise layout.columns.question(layout.table, problem, guess)
 
 
 def refuse_unused_scenarios(layouts: Sequence[Layout], rows: Sequence[Rating | Preference]) -> None:
@@ -92,12 +92,11 @@ def refuse_unused_scenarios(layouts: Sequence[Layout], rows: Sequence[Rating | P
         for column in found:
             fields = ("scenario", "trajectory") if column == layout.ids else ("scenario",)
             groups = len(set(layout.table.column(column)))
-            raise layout.table.error(
+            problem = (
                 f"this puts what was rated into {groups} groups, and may name their task. "
-                "Those that share a task are not independent. "
-                + layout.columns.question(dict.fromkeys(fields, layout.table.header[column])),
-                column=column,
+                "Those that share a task are not independent."
             )
+            raise layout.columns.question(layout.table, problem, dict.fromkeys(fields, column))
 
 
 def _tell_apart(layout: Layout, columns: list[int]) -> bool:
@@ -129,25 +128,19 @@ def _matches_better(judged: Layout, left: int, labelled: Layout, right: int) -> 
 def _wrong_ids(sides: list[tuple[Layout, int]], *, counted: bool) -> InputError:
     chosen = " and ".join(f"{s.table.label(s.ids)} in {s.table.place}" for s, _ in sides)
     better = " and ".join(layout.table.label(column) for layout, column in sides)
-    fixes = " and ".join(
-        layout.columns.advice("trajectory", layout.table.header[column])
-        for layout, column in sides
-        if column != layout.ids
-    )
+    wrong = [(s.columns, s.table.header[column]) for s, column in sides if column != s.ids]
+    fixes = " and ".join(columns.advice("trajectory", name) for columns, name in wrong)
     cause = "pairs rows by their number" if counted else "matches no row"
-    return InputError(
-        f"A join on {chosen} {cause}, while {better} match. To join on those, {fixes}."
-    )
+    problem = f"A join on {chosen} {cause}, while {better} match. To join on those, {fixes}."
+    columns, name = wrong[0]
+    return columns.guessing({"trajectory": name}, InputError(problem))
 
 
 def _counts_rows(layout: Layout) -> bool:
     """Whether the ids merely number the rows, and the user has not vouched for them."""
     ids = layout.table.column(layout.ids)
-    if "trajectory" in layout.columns.given or not all(i.isdecimal() and len(i) < 10 for i in ids):
-        return False
-    numbers = set(map(int, ids))
-    # A form's export has gaps where answers were deleted.
-    return len(numbers) == len(ids) and max(numbers) <= 2 * len(ids)
+    is_said = "trajectory" in layout.columns.given
+    return not is_said and len(set(ids)) == len(ids) and are_counted(ids)
 
 
 def _id_columns(layout: Layout) -> Iterator[int]:
@@ -156,13 +149,13 @@ def _id_columns(layout: Layout) -> Iterator[int]:
         values = set(layout.table.column(column))
         named = column == layout.ids or is_header([name])
         scores = any(is_number(v) and not (v.isdecimal() and v[_LONG_NUMBER:]) for v in values)
-        many = len(values) >= _MANY_IDS or 2 * len(values) > len(layout.table.rows) > 2
+        many = len(values) >= MANY_IDS or 2 * len(values) > len(layout.table.rows) > 2
         if many and (named or not scores):
             yield column
 
 
 def _may_be_length(layout: Layout, column: int, top: int) -> bool:
-    values = set(values_in(layout.table, column))
+    values = set(layout.table.values(column))
     if is_bookkeeping(layout.table.header[column]) or not all(map(is_number, values)):
         return False
     wholes = (value.replace(",", ".").partition(".")[0] for value in values)

@@ -14,7 +14,7 @@ from typing import Any, Generic, Protocol, TypeAlias, runtime_checkable
 from judgekit.errors import InputError, JudgekitWarning, suggest, warn
 from judgekit.files.reading import PathLike
 from judgekit.files.table_files import load_tables, tabulate_records
-from judgekit.files.tables import InputTable, IsHeader, plain_name, refuse_lookalikes
+from judgekit.files.tables import InputTable, IsHeader, is_number, plain_name, refuse_lookalikes
 from judgekit.files.writing import refuse_newer
 from judgekit.metrics.kind import MetricKind
 from judgekit.ratings.cells import CellReader, is_own_table, own_ratings
@@ -29,7 +29,7 @@ from judgekit.ratings.layout import (
     KnownMetrics,
     Layout,
     TableFormat,
-    find_layout,
+    find_layouts,
 )
 from judgekit.ratings.mistakes import refuse_pooled_rows
 from judgekit.ratings.people import People
@@ -188,6 +188,8 @@ class TableFiles(Generic[AnyRow]):
         known: Iterable[str] = (),
     ) -> None:
         files, self._people = list(paths), People(known)
+        self.likely: Sequence[str] = ()
+        """The metrics of the other side, once they are known."""
         self._answers: dict[object, list[Answer]] = {}
         self._form, self._role, self._columns = form, role, columns
         self._files = [
@@ -201,7 +203,7 @@ class TableFiles(Generic[AnyRow]):
 
     def layouts(self, expected: Collection[str] | None, criteria: Criteria = ()) -> list[Layout]:
         """Of the tables that hold answers, but for judgekit's own."""
-        metrics = KnownMetrics(expected, criteria=criteria)
+        metrics = KnownMetrics(expected, criteria=criteria, likely=self.likely)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", JudgekitWarning)  # `read` says what is left out.
             foreign = (tables for _, _, tables in self._files if not is_own_table(tables[0]))
@@ -257,7 +259,15 @@ class TableFiles(Generic[AnyRow]):
         for field in ("rater", "system", "scenario"):
             last = {getattr(row, field, None) or "": at for at, row in enumerate(rows)}
             refuse_lookalikes(field, {n: f"{places[x]}, line {lines[x]}" for n, x in last.items()})
-        rows, doubts = _without_averages(rows) if self._role == "human" else (rows, [])
+        doubts = []
+        for rater in _averages(rows) if self._role == "human" else ():
+            doubts.append(
+                f"Left out the rater {rater!r}: a summary of the others would overstate how well "
+                "people agree."
+            )
+            warn(f"{doubts[-1]} If it is a person, rename it.")
+            for own in (rows, *(own for _, own in sources)):
+                own[:] = [row for row in own if row.rater != rater]
         return TableRows(rows=rows, sources=sources, doubts=doubts)
 
     def _load(self, file: PathLike) -> list[InputTable]:
@@ -278,26 +288,29 @@ class TableFiles(Generic[AnyRow]):
         columns = self._columns
         if columns.items_are_columns:
             tables = [by_item(table, self._role, metrics, columns) for table in tables]
-        layouts = [find_layout(table, self._form, self._role, metrics, columns) for table in tables]
+        layouts = find_layouts(tables, self._form, self._role, metrics, columns)
         answered = [layout for layout in layouts if layout.answers]
         if not answered:
-            likeliest = max(layouts, key=lambda layout: len(layout.fields))
-            raise likeliest.table.error(likeliest.problem)
-        told_apart = SHEET in columns.given.values() or columns.raters_are_columns
+            likeliest = max(layouts, key=lambda one: (len(one.fields), len(one.table.rows)))
+            raise columns.guessing(likeliest.guess, likeliest.table.error(likeliest.problem))
+        by_sheet = SHEET in columns.given.values()
         for layout in layouts:
             if not layout.answers:
-                warn(f"{layout.table.place}: left out, because {layout.problem}")
-            elif len(answered) > 1 and "rater" not in layout.fields and not told_apart:
+                has_numbers = any(is_number(x) for row in layout.table.rows for x in row.cells)
+                why = layout.problem if has_numbers else "it holds no scores."
+                warn(f"{layout.table.place}: left out, because {why}")
+            elif len(answered) > 1 and not ("rater" in layout.fields or layout.raters or by_sheet):
                 fix = columns.advice("rater", SHEET, otherwise="save each as a file")
-                raise layout.table.error(
+                error = layout.table.error(
                     "several sheets hold ratings, and they may be one rater's or each another's. "
                     f"Add a 'rater' column to each or, if each sheet is a rater, {fix}."
                 )
+                raise columns.guessing({"rater": SHEET}, error)
         return answered
 
     def _rows(self, layout: Layout, rater: str, metrics: KnownMetrics) -> _Lines:
         refuse_pooled_rows(layout)
-        rows = self._named(CellReader(layout, self._role, metrics).rows(rater))
+        rows = self._named(CellReader(layout, metrics).rows(rater))
         return _as_repeats(rows) if self._columns.given.get("repeat") == ROWS else rows
 
     def _named(self, rows: _Lines) -> _Lines:
@@ -337,8 +350,8 @@ def _as_repeats(rows: _Lines) -> _Lines:
         seen[row.key] += 1
 
 
-def _without_averages(labels: list[AnyRow]) -> tuple[list[AnyRow], list[str]]:
-    """Less the raters that are named as an average and stand beside a person, and why."""
+def _averages(labels: Sequence[AnyRow]) -> list[str]:
+    """The raters that are named as an average and stand beside a person."""
     named = {name for name in {row.rater for row in labels} if _AVERAGE.fullmatch(plain_name(name))}
     answers = [
         (row.rater, row.key._replace(rater="", repeat=0))
@@ -346,15 +359,7 @@ def _without_averages(labels: list[AnyRow]) -> tuple[list[AnyRow], list[str]]:
         if named and row.status == "ok"
     ]
     by_people = {question for rater, question in answers if rater not in named}
-    averages = {rater for rater, question in answers if rater in named and question in by_people}
-    doubts = [
-        f"Left out the rater {rater!r}: a summary of the others would overstate how well "
-        "people agree."
-        for rater in sorted(averages)
-    ]
-    for doubt in doubts:
-        warn(f"{doubt} If it is a person, rename it.")
-    return [row for row in labels if row.rater not in averages], doubts
+    return sorted({rater for rater, asked in answers if rater in named and asked in by_people})
 
 
 def _file_raters(files: Sequence[PathLike]) -> list[str]:

@@ -13,6 +13,7 @@ from judgekit.metrics.kind import NO_NUMBER, MetricKind
 from judgekit.metrics.ordinal import Scale
 from judgekit.metrics.yes_no import YES_NO
 from judgekit.ratings.calls import grouped
+from judgekit.ratings.columns import UnsettledError
 from judgekit.ratings.rows import Rating, described
 
 StatedScale: TypeAlias = Scale | tuple[int, int] | str
@@ -140,12 +141,16 @@ def refuse_other_scale(
             problem = f"The scores by {judge} on {metric} may be on a shorter scale"
         else:
             continue
-        raise InputError(
+        error = InputError(
             f"{problem}: they run from {min(values):g} to {max(values):g}, and "
             f"{'--judge-scale says' if ends else 'people rate from'} {own}. State the judge's "
             "scale with --judge-scale MIN:MAX, even if it is people's, or MAX:MIN if it is "
             "reversed; or people's with --scale."
         )
+        lowest = math.floor(min(min(scored[judge, m]) for m in alike))
+        highest = next((usual for usual in (*_USUAL_TOPS, 100) if usual >= top), top)
+        guess = f"{min(lowest, 0 if highest in (1, 100) else 1)}:{highest}"
+        raise error if ends else UnsettledError(error, "--judge-scale", guess)
 
 
 def warn_of_stated_scale(

@@ -96,8 +96,9 @@ def test_a_column_for_each_rater_and_metric_is_never_pooled(header):
 
 def test_a_grid_is_read_in_part_or_as_raters_only_on_request():
     labels = grid("{} {}".format)
-    with pytest.warns(JudgekitWarning, match="left out 'Ana witty'"):
-        audit(labels=labels, human_columns="rater=@columns,tone=kind")
+    part = audit(labels=labels, human_columns="rater=@columns,tone=kind")
+    assert part.results == audit().results
+    assert any("lack of scores: witty" in note for note in part.notes)
     with pytest.raises(InputError, match="no column is named 'kinder'"):
         audit(labels=labels, human_columns="rater=@columns,tone=kinder")
     pooled = audit(labels=labels, human_columns="rater=@columns,metric=@none")
@@ -117,6 +118,9 @@ def files():
         "judge.csv --human expert1.csv expert2.csv expert3.csv",
         "--human=expert1.csv expert2.csv judge.csv",
         "--human expert1.csv expert2.csv",
+        "--human ana.csv expert2.csv",
+        "--human ana.xlsx expert2.csv",
+        "judge.csv --human ana.xlsx expert2.csv",
     ],
 )
 def test_a_glob_after_human_makes_no_judges_of_people(cli, files, words):
@@ -143,7 +147,7 @@ def test_a_dry_run_needs_no_folder(cli, files):
 def test_both_tables_faults_are_told_at_once_with_their_true_headers():
     Path("j.csv").write_text("Exported,today\nTicket,a,b,c\n1,2,3,4\n2,3,4,5\n")
     with pytest.raises(InputError, match=r"--columns.*'Ticket', 'a'.*\n.*--human-columns"):
-        audit("j.csv", renamed(LABELS, id="Ticket"))
+        audit("j.csv", renamed(LABELS[:3], id="Ticket"))
 
 
 def test_the_table_has_the_bound_that_decides():

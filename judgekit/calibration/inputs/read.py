@@ -24,6 +24,7 @@ from judgekit.calibration.inputs.sides import (
     Inputs,
     OpenedInputs,
     TableOptions,
+    asking_at_once,
     metrics_in,
     read_sides,
     shared_metrics,
@@ -35,7 +36,7 @@ from judgekit.metrics.kind import MetricKind
 from judgekit.metrics.ordinal import Scale
 from judgekit.metrics.rubric import Metric, Rubric, load_rubric
 from judgekit.metrics.yes_no import YES_NO
-from judgekit.ratings.columns import ColumnMap
+from judgekit.ratings.columns import COLUMNS
 from judgekit.ratings.layout import (
     RATINGS,
     Answer,
@@ -46,7 +47,7 @@ from judgekit.ratings.layout import (
     names_no_metric,
 )
 from judgekit.ratings.mistakes import refuse_unused_lengths, refuse_wrong_ids
-from judgekit.ratings.read import TableFiles, TableRows
+from judgekit.ratings.read import TableRows
 from judgekit.ratings.rows import Rating, source_of
 from judgekit.ratings.scales import (
     Ends,
@@ -62,10 +63,6 @@ from judgekit.runs.task import RunKind
 
 _USUAL_SCALE = Scale(min=1, max=5)
 _OF_PEOPLE = re.compile(r"human|people|person|label|gold|truth|expert|annot|manual|crowd|mine")
-_OTHER_NAMES = (
-    ', or give --human-columns "METRIC=COLUMN". If each column of the labels is a rater, give '
-    '--human-columns "rater=@columns", with --metric where the scores have several'
-)
 _HIGHEST_SCORE = 10
 """A table may give each candidate's score beside the choice."""
 
@@ -88,16 +85,7 @@ def read_inputs(
             settled: left unread, it would switch that check off.
     """
     given = gather_labels(scores, human)
-    inputs: Inputs[Any] = (
-        read_choices(scores, given, options)
-        if are_choices(scores, given)
-        else join_scores(read_scores(scores, given, options, units=True))
-    )
-    kinds = [kind for kind in inputs.kinds.values() if "length" not in kind.inapplicable]
-    if needs_length and kinds and scores:
-        top = max(kind.max if kind.ordered else _HIGHEST_SCORE for kind in kinds)
-        rows = inputs.scores + inputs.labels + inputs.unmatched
-        refuse_unused_lengths(inputs.layouts, rows, inputs.kinds, top)
+    inputs = asking_at_once(partial(_joined, scores, given, needs_length=needs_length), options)
     judged, labels = ([row.as_rating() for row in rows] for rows in (inputs.scores, inputs.labels))
     overruled = check_raters(judged, labels, inputs.people)
     return replace(
@@ -108,6 +96,22 @@ def read_inputs(
     )
 
 
+def _joined(
+    scores: Sequence[PathLike], human: Labels, options: TableOptions, *, needs_length: bool
+) -> Inputs[Any]:
+    inputs: Inputs[Any] = (
+        read_choices(scores, human, options)
+        if are_choices(scores, human)
+        else join_scores(read_sides(RATINGS, partial(_read, units=True), scores, human, options))
+    )
+    kinds = [kind for kind in inputs.kinds.values() if "length" not in kind.inapplicable]
+    if needs_length and kinds and scores:
+        top = max(kind.max if kind.ordered else _HIGHEST_SCORE for kind in kinds)
+        rows = inputs.scores + inputs.labels + inputs.unmatched
+        refuse_unused_lengths(inputs.layouts, rows, inputs.kinds, top)
+    return inputs
+
+
 def read_scores(
     scores: Sequence[PathLike], human: Labels, options: TableOptions, *, units: bool = False
 ) -> Inputs[Rating]:
@@ -115,7 +119,8 @@ def read_scores(
 
     With `units`, a metric whose labels are about units gets the judges' answers about them.
     """
-    return read_sides(RATINGS, partial(_read, units=units), scores, human, options)
+    read = partial(read_sides, RATINGS, partial(_read, units=units), scores, human)
+    return asking_at_once(read, options)
 
 
 def _read(sides: OpenedInputs[Rating], *, units: bool) -> Inputs[Rating]:
@@ -138,11 +143,15 @@ def _read(sides: OpenedInputs[Rating], *, units: bool) -> Inputs[Rating]:
     expected = chosen or [metric.name for metric in stated] or (list(known) if worded else None)
     criteria = criteria_in(defined, (), chosen)
     both = sides.score_files, sides.label_files
-    for layouts in product(*_layouts(both, expected, criteria)):
+    judges = sides.score_files.answers(expected, criteria)
+    sides.label_files.likely = metrics_in([*sides.scores, *judges])
+    for layouts in product(*(files.layouts(expected, criteria) for files in both)):
         refuse_wrong_ids(*layouts)
     criteria = criteria_in(defined, (files.answers(expected, criteria) for files in both), chosen)
     scored, labelled = _metrics_of_both(sides, expected, criteria, chosen)
-    shared = _defined(shared_metrics(scored, labelled, fix=_OTHER_NAMES), options.rubric)
+    if layouts_of_labels := sides.label_files.layouts(expected, criteria):
+        _refuse_other_names(scored, labelled, layouts_of_labels[0])
+    shared = _defined(shared_metrics(scored, labelled), options.rubric)
     if computed := [name for name in scored if name in defined and defined[name].is_computed]:
         exempt = f"Code computes {listing(computed)}, so no judge needs a certificate for it."
         if not (shared := [name for name in shared if name not in computed]):
@@ -175,10 +184,8 @@ def _read(sides: OpenedInputs[Rating], *, units: bool) -> Inputs[Rating]:
     refuse_other_scale(read.scores, labels.rows if free else [], kinds, ends)
     if ends:
         warn_of_stated_scale(read.scores, kinds, ends)
-    if labels.layouts:
-        _refuse_near_names(scored, labelled, options.human_columns)
-        if free and not any("rater" in layout.fields for layout in labels.layouts):
-            _refuse_swapped(read.scores, read.labels, options.people)
+    if free and labels.layouts and not any("rater" in one.fields for one in labels.layouts):
+        _refuse_swapped(read.scores, read.labels, options.people)
 
     # A recalibration also reads the metrics that nobody labelled.
     known = (dict.fromkeys(scored, options.scale) if options.scale else {}) | known | kinds
@@ -197,20 +204,6 @@ def _read(sides: OpenedInputs[Rating], *, units: bool) -> Inputs[Rating]:
         lower_is_better=frozenset(_lower_is_better(defined.values(), read.by_unit)),
         layouts=recorded.layouts + labels.layouts,
     )
-
-
-def _layouts(
-    both: Iterable[TableFiles[Rating]], expected: list[str] | None, criteria: Criteria
-) -> Iterator[list[Layout]]:
-    """Of each side. Their faults are told together, so that one more try mends both."""
-    errors = []
-    for files in both:
-        try:
-            yield files.layouts(expected, criteria)
-        except InputError as error:
-            errors.append(error)
-    if errors:
-        raise InputError("\n".join(map(str, errors))) if errors[1:] else errors[0]
 
 
 def _lower_is_better(metrics: Iterable[Metric], by_unit: Collection[str]) -> Iterator[str]:
@@ -301,16 +294,31 @@ def _stated_kinds(
     return {name: usual[name] for name in metrics if name in usual} | kinds
 
 
-def _refuse_near_names(scored: list[str], labelled: list[str], columns: ColumnMap) -> None:
-    """One left over on each side may be one metric under two names."""
-    ours = [name for name in scored if name not in labelled]
-    for name in (name for name in labelled if name not in scored):
-        for nearest in get_close_matches(name, ours, n=1):
-            raise InputError(
-                f"The scores have {nearest!r} and the labels {name!r}. If they are one metric, "
-                f"name them alike, or {columns.advice(nearest, name)}. If not, choose the metrics "
-                "with --metric."
-            )
+def _refuse_other_names(scored: list[str], labelled: list[str], layout: Layout) -> None:
+    """Those left over on each side may be one metric under two names, or the labels' raters."""
+    columns, has_raters = layout.columns, "rater" in layout.fields or layout.raters
+    ours, theirs = (
+        [x for x in scored if x not in labelled],
+        [x for x in labelled if x not in scored],
+    )
+    guess = {near: name for name in theirs for near in get_close_matches(name, ours, n=1)}
+    problem, other = "Some metrics may have two names", "choose the metrics with --metric"
+    if ours == scored:
+        problem = "No metric is on both sides"
+        by_rater = columns.advice("rater", COLUMNS, otherwise="give each a row")
+        other = f"and the labels' columns name their raters, {by_rater}"
+        if len(theirs) == len(ours) and (has_raters or len(ours) == 1):
+            unpaired = [name for name in theirs if name not in guess.values()]
+            guess |= zip([name for name in ours if name not in guess], unpaired, strict=False)
+    elif not guess:
+        return
+    are_raters = ours == scored and not has_raters and len(theirs) >= 2 * len(ours)
+    pairs = guess if guess and not are_raters else {"METRIC": "COLUMN"}
+    error = InputError(
+        f"{problem}. Only the scores have: {listing(ours)}. Only the labels have: "
+        f"{listing(theirs)}. If they mean the same, {columns.advice_on(pairs)}. If not, {other}."
+    )
+    raise columns.guessing({"rater": COLUMNS} if are_raters else guess, error)
 
 
 def _refuse_swapped(scores: list[Rating], labels: list[Rating], stated: Sequence[str]) -> None:

@@ -1,11 +1,12 @@
 """The two sides of a calibration, the judges' rows and people's, whatever kind the rows are."""
 
+import shlex
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Generic, Self
+from typing import Generic, Self, TypeVar
 
 from judgekit.calibration.inputs.labels import Labels
 from judgekit.calibration.inputs.raters import refuse_mixed_judges
@@ -15,7 +16,7 @@ from judgekit.files.tables import Columns
 from judgekit.metrics.kind import MetricKind
 from judgekit.metrics.ordinal import Scale
 from judgekit.metrics.rubric import Rubric, load_rubric
-from judgekit.ratings.columns import UNMAPPED, ColumnMap
+from judgekit.ratings.columns import UNMAPPED, ColumnMap, UnsettledError
 from judgekit.ratings.layout import Answer, Layout, TableFormat
 from judgekit.ratings.mistakes import refuse_unused_scenarios
 from judgekit.ratings.read import TableFiles
@@ -23,6 +24,9 @@ from judgekit.ratings.rows import AnyRow, Preference, Rating
 from judgekit.ratings.scales import Ends, StatedScale, as_ends, as_scale
 from judgekit.runs.copies import distinct_rows
 from judgekit.runs.folder import Run, is_run, runs_among
+
+_Read = TypeVar("_Read")
+_MOST_GUESSES = 12
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +47,13 @@ class TableOptions:
     def by(self) -> tuple[str, ...]:
         """The columns that are kept in each row's `traits`."""
         return self.columns.kept
+
+    def saying(self, flag: str, value: str) -> Self:
+        if flag == "--judge-scale":
+            return replace(self, judge_scale=as_ends(value))
+        columns = ColumnMap.of(value, flag, self.by)
+        is_ours = flag == "--columns"
+        return replace(self, columns=columns) if is_ours else replace(self, human_columns=columns)
 
     @classmethod
     def of(
@@ -145,16 +156,36 @@ def read_sides(
     return replace(inputs, runs=runs, table_notes=tuple(dict.fromkeys(notes)), people=people)
 
 
+def asking_at_once(read: Callable[[TableOptions], _Read], options: TableOptions) -> _Read:
+    """Where `read` needs a flag, it goes on with a guess, so that one error tells all it needs."""
+    try:
+        return read(options)
+    except UnsettledError as error:
+        errors: list[InputError] = [error]
+    flags = {}
+    while isinstance(last := errors[-1], UnsettledError) and len(errors) < _MOST_GUESSES:
+        flags[last.flag] = last.guess
+        try:
+            with warnings.catch_warnings(action="ignore", category=JudgekitWarning):
+                read(options := options.saying(last.flag, last.guess))
+            break
+        except InputError as error:
+            errors.append(error)
+    given = " ".join(f"{flag} {shlex.quote(guess)}" for flag, guess in flags.items())
+    problems = "\nThen: ".join(map(str, errors))
+    raise InputError(f"{problems}\nCheck this guess, and give it if it is right: {given}")
+
+
 def metrics_in(rows: Iterable[Rating | Preference | Answer]) -> list[str]:
     return list(dict.fromkeys(row.metric for row in rows))
 
 
-def shared_metrics(scored: list[str], labelled: list[str], *, fix: str = "") -> list[str]:
+def shared_metrics(scored: list[str], labelled: list[str]) -> list[str]:
     shared = [metric for metric in scored if metric in labelled]
     if not shared:
         raise InputError(
             f"No metric is on both sides. The scores have: {listing(scored) or 'none'}. "
-            f"The labels have: {listing(labelled) or 'none'}. Give them the same names{fix}."
+            f"The labels have: {listing(labelled) or 'none'}. Give them the same names."
         )
     return shared
 

@@ -11,16 +11,7 @@ from typing import Any
 
 from judgekit.errors import listing, warn
 from judgekit.files.models import validate
-from judgekit.files.tables import (
-    AmbiguousNumberError,
-    Names,
-    Notation,
-    Row,
-    is_missing,
-    names_of,
-    plain_name,
-    refuse_lookalikes,
-)
+from judgekit.files.tables import Names, Row, is_missing, names_of, plain_name, refuse_lookalikes
 from judgekit.importers.record import Imported, Record
 from judgekit.importers.source import Source
 from judgekit.importers.tables import (
@@ -382,12 +373,6 @@ class _RowTimes:
     def _numbers(self, field: str) -> dict[int, float]:
         if (column := self._fields.get(field)) is None:
             return {}
-        notation, numbers = Notation.of(self._table.column(column)), {}
-        for row in self._table.rows:
-            try:
-                number = notation.number(row.cells[column], large=field == "step")
-            except AmbiguousNumberError as error:
-                raise self._table.error(str(error), row, column) from None
-            if number is not None:
-                numbers[row.line] = number
-        return numbers
+        table, large = self._table, field == "step"
+        numbers = {row.line: table.number(row, column, large=large) for row in table.rows}
+        return {line: number for line, number in numbers.items() if number is not None}

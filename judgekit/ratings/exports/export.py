@@ -45,14 +45,7 @@ class Export:
             self.rebuild(found)
 
     def put(self, name: str, cells: Sequence[str]) -> None:
-        """In place of the column of that name, or as a new one."""
-        header = self.table.header if name in self.table.header else (*self.table.header, name)
-        at = header.index(name)
-        rows = tuple(
-            row.holding(*row.cells[:at], cell, *row.cells[at + 1 :])
-            for row, cell in zip(self.table.rows, cells, strict=True)
-        )
-        self.table = replace(self.table, header=header, rows=rows)
+        self.table = self.table.with_column(name, cells)
 
     def rename(self, new: Callable[[str], str]) -> None:
         header = tuple(old if self.columns.names(old) else new(old) for old in self.table.header)

@@ -13,7 +13,6 @@ from judgekit.ratings.columns import (
     ColumnMap,
     Role,
     find_fields,
-    values_in,
     with_status_and_source,
 )
 from judgekit.ratings.layout import KnownMetrics, may_be_metric, without_anchor
@@ -33,7 +32,7 @@ def by_item(table: InputTable, role: Role, metrics: KnownMetrics, columns: Colum
     )
     free = [c for c in range(len(table.header)) if c not in kept and may_be_metric(table, c)]
     marks = {name: name for name in metrics.expected.values()}
-    marks |= {mark: name for name, mark in columns.given.items() if name not in FIELDS}
+    marks |= columns.marks
     named = {column: _item(table.header[column], marks) for column in free}
     if not any(metric for _, metric in named.values()):
         if not (lone := metrics.lone()) and "metric" not in fields:
@@ -43,7 +42,7 @@ def by_item(table: InputTable, role: Role, metrics: KnownMetrics, columns: Colum
     items = {column: found for column, found in named.items() if found[1]}
     if role == "human" and "metric" not in fields:  # Not an age, or a consent.
         items = {c: one for c, one in items.items() if _answers(table, c, one[1], metrics)} or items
-    if others := [table.label(c) for c in free if c not in items and values_in(table, c)]:
+    if others := [table.label(c) for c in free if c not in items and table.values(c)]:
         warn(f"{table.place}: left out {listing(others, 12)}, as no item's answers.")
 
     added = [COLUMNS, "score", "metric", "rater"]
@@ -86,4 +85,4 @@ def _answers(table: InputTable, column: int, metric: str, metrics: KnownMetrics)
             kind, text, kind.read(text, lambda: number(without_anchor(text)))
         )
 
-    return any(map(is_answer, set(values_in(table, column))))
+    return any(map(is_answer, set(table.values(column))))
