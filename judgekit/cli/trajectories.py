@@ -1,7 +1,5 @@
 """`judgekit show` and `judgekit convert`, which read trajectories and judge nothing."""
 
-from collections.abc import Iterator
-from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -39,7 +37,10 @@ def show(paths: Paths, as_json: AsJson = False, **reading: Any) -> None:
                 say(presence)
             view = trajectory.view()
             say(f"{view.text()}\n\nUnits (--json lists them all):")
-            say("".join(_unit_lines(view)))
+            for scope, units in _units(view).items():
+                if ids := [" ".join(str(unit.id).split()) for unit in units]:
+                    say(f"- {scope} ({len(ids)}): {listing(ids, _MOST_IDS)}")
+            say("")
     for mismatch in find_mismatches(trajectories):  # Last, or a long timeline would bury them.
         warn(str(mismatch))
 
@@ -66,23 +67,6 @@ def _units(view: "View") -> dict[str, list["Unit"]]:
     from judgekit.trajectory.units import SCOPES, units_of
 
     return {scope: units_of(view, scope) for scope in SCOPES if scope != "trajectory"}
-
-
-def _unit_lines(view: "View") -> Iterator[str]:
-    """A line of ids for each scope that has units."""
-    for scope, units in _units(view).items():
-        if ids := [" ".join(str(unit.id).split()) for unit in units]:
-            yield f"- {scope} ({len(ids)}): {listing(_ranges(ids), _MOST_IDS)}\n"
-
-
-def _ranges(ids: list[str]) -> list[str]:
-    """Numbers in a row as `3-7`."""
-    if not all(id.isdecimal() for id in ids):
-        return ids
-    rows = (
-        [id for _, id in row] for _, row in groupby(enumerate(ids), lambda at: int(at[1]) - at[0])
-    )
-    return [f"{row[0]}-{row[-1]}" if row[1:] else row[0] for row in rows]
 
 
 def _entry(trajectory: "Trajectory") -> dict[str, object]:

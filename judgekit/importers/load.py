@@ -6,23 +6,25 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import count
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any, TypeAlias
 
-from judgekit.errors import InputError, listing
+from judgekit.errors import InputError, listing, warn
 from judgekit.files.reading import PathLike, as_path, real
-from judgekit.files.tables import Columns, parse_columns
+from judgekit.files.tables import Columns
 from judgekit.files.writing import Output, json_line
 from judgekit.importers.formats import all_importers, importer_named
-from judgekit.importers.paths import expand, find, one_or_many, sources, using_map
+from judgekit.importers.paths import expand, find, one_or_many, sources
 from judgekit.importers.record import Imported
-from judgekit.importers.source import Source, TownMapFolder, stem
+from judgekit.importers.source import stem
 from judgekit.trajectory.binding import Scenarios, bind_all
 from judgekit.trajectory.models import UNNAMED_SYSTEM, Trajectory
 
 Paths: TypeAlias = PathLike | Iterable[PathLike]
 Trajectories: TypeAlias = Trajectory | PathLike | Iterable[Trajectory | PathLike]
 Systems: TypeAlias = str | Sequence[str]
+_Files: TypeAlias = dict[tuple[str, str], tuple[str, str]]
+"""By system and id, the file and the place of each trajectory that was read so far."""
 
 # What the files or folders of one system are called, such as seed_3.
 _PART = re.compile(r"(?<![a-z])(seed|trial|episode|epoch|repeat|part|shard|chunk|batch)[-_ =]?\d+")
@@ -85,25 +87,31 @@ def convert(
     return next(counter)
 
 
-def iter_trajectories(
-    paths: Paths, *, system: Systems | None = None, **reading: Any
-) -> Iterator[Trajectory]:
-    """Like `load_trajectories`, but one at a time: JSON Lines is never held whole.
-
-    `confined=True` is for other people's files: a link that leads out of their folder is refused.
-    """
-    groups = {name: expand(own) for name, own in _by_system(one_or_many(paths), system).items()}
-    yield from _load(groups, pool=False, **reading)
+def iter_trajectories(paths: Paths, **reading: Any) -> Iterator[Trajectory]:
+    """Like `load_trajectories`, but one at a time: JSON Lines is never held whole."""
+    expand(inputs := list(one_or_many(paths)))  # A wrong path is told before any is read.
+    yield from as_trajectories(inputs, pool=False, **reading)
 
 
 def as_trajectories(
-    given: Trajectories, *, system: Systems | None = None, pool: bool = True, **reading: Any
+    given: Trajectories,
+    *,
+    system: Systems | None = None,
+    scenario: Scenarios | None = None,
+    pool: bool = True,
+    **reading: Any,
 ) -> Iterator[Trajectory]:
     """For each system: the objects, then the trajectories of the paths, which are read together.
 
     Without `pool`, files that name no system are refused where they may be of several.
+    `confined=True` is for other people's files: a link that leads out of their folder is refused.
     """
-    yield from _load(_by_system(one_or_many(given), system), pool=pool, **reading)
+    files: _Files = {}
+    # Each system is read apart, so that its ids do not depend on what is read beside it.
+    groups = _by_system(one_or_many(given), system).items()
+    read = (one for name, items in groups for one in _of_system(items, name, files, **reading))
+    bound = bind_all(read, scenario)
+    yield from bound if pool or system_names(system) else _refusing_to_pool(bound, files)
 
 
 def system_names(system: Systems | None) -> list[str]:
@@ -134,76 +142,53 @@ def refuse_swapped_names(inputs: Sequence[object], names: Sequence[str | None]) 
         )
 
 
-def _load(
-    groups: Mapping[str | None, Iterable[object]],
-    *,
-    pool: bool,
-    scenario: Scenarios | None = None,
-    format: str | None = None,
-    columns: Columns | None = None,
-    map: PathLike | TownMapFolder | None = None,
-    confined: bool = False,
+def _of_system(
+    items: Iterable[object], system: str | None, files: _Files, **reading: Any
 ) -> Iterator[Trajectory]:
-    """Each system is read apart, so that its ids do not depend on what is read beside it."""
-    files: dict[tuple[str, str], str] = {}  # Of each system and id, unless the caller named it.
+    def named(one: Trajectory) -> Trajectory:
+        return one if system is None else one.model_copy(update={"system": system})
 
-    def of_system(
-        items: Iterable[object], system: str | None, map: TownMapFolder | None
-    ) -> Iterator[Trajectory]:
-        paths = []
-        for item in items:
-            if isinstance(item, Trajectory):
-                yield _named(item, system)
-            elif isinstance(item, str | os.PathLike):
-                paths.append(item)
-            else:
-                raise InputError(f"Expected a Trajectory or a path, not a {type(item).__name__}.")
-        if not paths:
-            return
-        places: dict[tuple[str, str], str] = {}
-        inputs = sources(expand(paths), columns=parse_columns(columns), map=map, confined=confined)
-        for imported, file in _import(inputs, format, confined=confined):
-            trajectory = _named(imported.trajectory, system)
-            if (key := (trajectory.system, trajectory.id)) in places:
-                raise InputError(
-                    f"id: {trajectory.id!r} of the system {trajectory.system!r} is also at "
-                    f"{places[key]}. Give each run its own id, or each path its own --system.",
-                    file=imported.place,
-                )
-            places[key] = imported.place
-            if system is None:
-                files[key] = file
-            yield trajectory
-
-    with using_map(map) as town:
-        read = (one for system, items in groups.items() for one in of_system(items, system, town))
-        bound = bind_all(read, scenario)
-        yield from bound if pool else _refusing_to_pool(bound, files)
+    paths = []
+    for item in items:
+        if isinstance(item, Trajectory):
+            yield named(item)
+        elif isinstance(item, str | os.PathLike):
+            paths.append(item)
+        else:
+            raise InputError(f"Expected a Trajectory or a path, not a {type(item).__name__}.")
+    for imported, file in _import(expand(paths), **reading) if paths else ():
+        trajectory = named(imported.trajectory)
+        if (key := (trajectory.system, trajectory.id)) in files:
+            raise InputError(
+                f"id: {trajectory.id!r} of the system {trajectory.system!r} is also at "
+                f"{files[key][1]}. Give each run its own id, or each path its own --system.",
+                file=imported.place,
+            )
+        files[key] = file, imported.place
+        yield trajectory
 
 
 def _import(
-    inputs: Iterable[Source], format: str | None, *, confined: bool
+    paths: list[Path], *, format: str | None = None, **reading: Any
 ) -> Iterator[tuple[Imported, str]]:
     """Each run once, with its file."""
     chosen = None if format is None else importer_named(str(format))
     origins: set[str | None] = set()
-    for given in inputs:
-        empty = True
-        for importer, source in find(given, chosen, confined=confined):
+    for given in sources(paths, **reading):
+        formats = set()
+        for importer, source in find(given, chosen):
             try:
                 for imported in importer.read(source):
-                    empty = False
+                    formats.add(importer.name)
                     if imported.origin is None or imported.origin not in origins:
                         origins.add(imported.origin)
                         yield imported, source.label
             except RecursionError:  # The limit on depth does not see JSON within a string.
                 raise source.error("a value is nested too deeply.") from None
-        if empty:
+        if not formats:
             raise given.error("holds no trajectories.")
-
-
-def _named(trajectory: Trajectory, system: str | None) -> Trajectory:
-    return trajectory if system is None else trajectory.model_copy(update={"system": system})
+        if given.map and "generative_agents" not in formats:
+            warn(f"{given.label}: --map is not used, as no run here is of generative_agents.")
 
 
 def _by_system(inputs: Iterable[Any], system: Systems | None) -> Mapping[str | None, Iterable[Any]]:
@@ -251,17 +236,12 @@ def _flags(names: Iterable[str]) -> str:
     return " ".join(f"--system {shlex.quote(name)}" for name in names)
 
 
-def _refusing_to_pool(
-    trajectories: Iterable[Trajectory], files: Mapping[tuple[str, str], str]
-) -> Iterator[Trajectory]:
-    """Passes them on, and stops after the last if nameless runs lie as those of systems would.
-
-    `files` has the file of each system and id, by the time that its trajectory comes.
-    """
+def _refusing_to_pool(trajectories: Iterable[Trajectory], files: _Files) -> Iterator[Trajectory]:
+    """Passes them on, and stops after the last if nameless runs lie as those of systems would."""
     held: dict[str, dict[str, list[str | None]]] = defaultdict(lambda: defaultdict(list))
     for one in trajectories:
-        if file := files.get((one.system, one.id)):
-            held[one.system][file].append(one.scenario_id)
+        if found := files.get((one.system, one.id)):
+            held[one.system][found[0]].append(one.scenario_id)
         yield one
     for system, scenarios in held.items():
         # A format whose files name no system gives its own name, or none.

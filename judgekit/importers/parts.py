@@ -4,15 +4,13 @@ Events are plain data, so that validating the trajectory blames the record that 
 """
 
 import json
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime
-from itertools import takewhile
 from typing import Any, NamedTuple
 
-from judgekit.importers.values import as_text, filled
+from judgekit.importers.values import as_text, filled, first_of
 from judgekit.trajectory.events import EventKind
 
 MODEL = "assistant"
@@ -52,12 +50,18 @@ class Part(NamedTuple):
             return self.call_id == other.call_id or self.key == other.key
         return self.tool == other.tool
 
-    def event(self, model: str = MODEL) -> dict[str, Any]:
-        """`model` is the name to show for the model's role."""
-        event: dict[str, Any] = {"kind": self.kind, "text": self.text}
-        if self.kind != "tool_result":
-            event["actor"] = self.speaker or (model if self.role == MODEL else self.role)
-        return event | filled({"tool": self.tool, "start": self.start})
+    @property
+    def actor(self) -> str | None:
+        return self.speaker or self.role
+
+    def event(self) -> dict[str, Any]:
+        actor = {} if self.kind == "tool_result" else {"actor": self.actor}
+        known = filled({"tool": self.tool, "start": self.start})
+        return {"kind": self.kind, "text": self.text} | actor | known
+
+    def answer(self, result: "Part") -> dict[str, Any]:
+        """The event of this call's result."""
+        return result.event() | {"tool": self.tool, "to": self.actor}
 
 
 def speech(role: str | None, text: str | None, *, speaker: str | None = None) -> Part:
@@ -73,14 +77,17 @@ def thought(role: str, text: str | None, *, speaker: str | None = None) -> Part:
 def tool_call(
     tool: str, arguments: Any, *, id: str | None = None, speaker: str | None = None
 ) -> Part:
-    return Part("tool_call", MODEL, as_text(arguments), speaker, tool, id)
+    return Part("tool_call", MODEL, as_text(arguments), speaker, tool, id or None)
 
 
 def tool_result(
     text: str, *, id: str | None = None, tool: str | None = None, failed: bool = False
 ) -> Part:
     text = f"[failed] {text}".rstrip() if failed else text
-    return Part("tool_result", "tool", text, tool=tool, call_id=id)
+    return Part("tool_result", "tool", text, tool=tool, call_id=id or None)
+
+
+_NO_RESULT = tool_result("[no result recorded]")
 
 
 def with_error(result: str, error: str | None) -> str:
@@ -88,118 +95,91 @@ def with_error(result: str, error: str | None) -> str:
     return result if error is None else f"{result}\nError: {error}".lstrip()
 
 
-@dataclass(eq=False)
-class ToolUse:
-    """A tool call, which a model's reply, the tool's own record and later prompts all report."""
-
-    part: Part
-    event: dict[str, Any]
-    result: dict[str, Any] | None = None
-    was_read: bool = False
-
-    @property
-    def key(self) -> tuple[str, str | None]:
-        return self.event["actor"], self.part.tool
-
-    def answer(self, result: Part) -> dict[str, Any]:
-        return result.event() | {"tool": self.part.tool, "to": self.event["actor"]}
-
-
-class _Ledger:
-    """Events have no ids, so results must stand in the order of their calls."""
-
-    def __init__(self) -> None:
-        self.events: list[dict[str, Any]] = []
-        self.by_id: dict[str | None, ToolUse] = {}
-        self.uses: list[ToolUse] = []
-
-    def append(self, part: Part, model: str = MODEL) -> None:
-        self.events.append(part.event(model))
-        if part.kind == "tool_call":
-            self.uses.append(use := ToolUse(part, self.events[-1]))
-            self.by_id[part.call_id or None] = use
-
-    def answer(self, call: ToolUse, result: Part) -> None:
-        """The result goes before those of its tool's later calls."""
-        later = takewhile(lambda use: use is not call, reversed(self.uses))
-        early = {id(use.result) for use in later if use.result and use.key == call.key}
-        places = (n for n, one in enumerate(self.events) if id(one) in early)
-        call.result = call.answer(result)
-        self.events.insert(next(places) if early else len(self.events), call.result)
-
-    def finished(self) -> list[dict[str, Any]]:
-        """The events, with a stand-in where a call would take the result of its tool's next."""
-        use_of = {id(event): use for use in self.uses for event in (use.event, use.result) if event}
-        found: list[dict[str, Any]] = []
-        waiting: defaultdict[tuple[str, str | None], list[ToolUse]] = defaultdict(list)
-        for event in self.events:
-            if use := use_of.get(id(event)):
-                calls = waiting[use.key]
-                if event is use.event:
-                    calls.append(use)
-                elif use in calls:
-                    while calls.pop(0) is not use:
-                        found.append(use.answer(tool_result("[no result recorded]")))
-            elif event["kind"] == "tool_result":  # It names no call, so order alone pairs it.
-                fits = (one for key, one in waiting.items() if event.get("tool") in (None, key[1]))
-                del next(filter(None, fits), [])[:1]
-            elif (event["kind"], event.get("actor")) == ("say", "user"):
-                waiting.clear()
-            found.append(event)
-        return found
-
-
 def events_of(parts: Iterable[Part]) -> list[dict[str, Any]]:
-    """The events of a conversation that is recorded once, with each result sent to its caller."""
-    ledger = _Ledger()
-    batch: list[ToolUse] = []  # The calls that were last made together.
-    for part in (part for part in parts if not part.is_blank):
-        if part.kind == "tool_result" and (call := _answered_call(part, batch, ledger.by_id)):
-            ledger.answer(call, part)
-            continue
-        ledger.append(part)
+    """The events of a conversation, with each result sent to its caller.
+
+    Events have no ids, so a tool's results must stand in the order of its calls. A result brings
+    forward those of the earlier calls, with a stand-in for one that never comes.
+    """
+    kept = [part for part in parts if not part.is_blank]
+    call_of = _answered_calls(kept)
+    result_of = {call: result for result, call in call_of.items()}
+    events, brought_forward = [], set()
+    waiting: dict[tuple[str | None, str | None], deque[int]] = defaultdict(deque)
+    for n, part in enumerate(kept):
+        call = call_of.get(n)
+        event = part.event() if call is None else kept[call].answer(part)
         if part.kind == "tool_call":
-            *earlier, last = ((one["kind"], one.get("actor")) for one in ledger.events[-2:])
-            if earlier != [last]:
+            waiting[part.actor, part.tool].append(n)
+        elif call is not None and result_of[call] == n:
+            calls = waiting[event["to"], event["tool"]]
+            while calls and calls[0] <= call and (earlier := calls.popleft()) != call:
+                brought_forward.add(result := result_of.get(earlier))
+                events.append(kept[earlier].answer(_NO_RESULT if result is None else kept[result]))
+        elif part.kind == "tool_result":  # It has no call to itself, so order alone pairs it.
+            fits = (one for (_, tool), one in waiting.items() if event.get("tool") in (None, tool))
+            if first := first_of(fits):
+                first.popleft()
+        elif (part.kind, part.actor) == ("say", "user"):
+            waiting.clear()
+        if n not in brought_forward:
+            events.append(event)
+    return events
+
+
+def _answered_calls(parts: Sequence[Part]) -> dict[int, int]:
+    """The place of each result's call, by the result's place.
+
+    Some producers give no ids and some reuse them, so the latest calls come first, in order.
+    """
+    found = {}
+    by_id: dict[str | None, int] = {}
+    batch: list[int] = []  # The calls that were last made together, and have no result yet.
+    for n, part in enumerate(parts):
+        id = part.call_id
+        if part.kind == "tool_call":
+            if batch[-1:] != [n - 1] or parts[n - 1].actor != part.actor:
                 batch = []
-            batch.append(ledger.uses[-1])
-    return ledger.finished()
+            batch.append(n)
+            by_id[id] = n
+        elif part.kind == "tool_result":
+            ids = (id,) if id in by_id else (id, None)
+            named = (call for call in batch if part.tool in (None, parts[call].tool))
+            call = next((one for one in named if not id or parts[one].call_id in ids), None)
+            if call is not None:
+                batch.remove(call)
+                found[n] = call
+            elif id in by_id and (id or part.tool in (None, parts[by_id[id]].tool)):
+                found[n] = by_id[id]
+    return found
 
 
-def _answered_call(
-    result: Part, batch: Sequence[ToolUse], by_id: Mapping[str | None, ToolUse]
-) -> ToolUse | None:
-    """Some producers give no ids and some reuse them, so the latest calls come first, in order."""
-    id = result.call_id or None
-    known = by_id.get(id)
-    for call in batch:
-        own = call.part.call_id or None
-        fits = own == id if id and known else None in (id, own)
-        if fits and call.result is None and result.tool in (None, call.part.tool):
-            return call
-    return known if known and (id or result.tool in (None, known.part.tool)) else None
+class History:
+    """The parts of model calls, whose prompts repeat the conversation so far.
 
-
-class History(_Ledger):
-    """The events of model calls, whose prompts repeat the conversation so far.
-
-    Each event is kept once. Parts are counted, so what was said twice stays twice.
+    Each part is kept once. Parts are counted, so what was said twice stays twice.
+    A tool call, which a reply, the tool's own record and later prompts all report, is known by
+    its place in `parts`.
     """
 
     def __init__(self) -> None:
-        super().__init__()
+        self.parts: list[Part] = []
         self._counts: Counter[_Key] = Counter()
-        self._calls: defaultdict[_Key, list[ToolUse]] = defaultdict(list)
-        self._waiting: list[ToolUse] = []
+        self._calls: defaultdict[_Key, list[int]] = defaultdict(list)
+        self._by_id: dict[str | None, int] = {}
+        self._waiting: list[int] = []
+        self._results: dict[int, int] = {}
+        self._read: set[int] = set()
         self._last_reply: _Key | None = None
         self._answered: set[tuple[str, tuple[_Key, ...]]] = set()
 
     def model_call(self, actor: str, inputs: Sequence[Part], outputs: Sequence[Part]) -> None:
+        """`actor` is the name to show for the model."""
         keys = tuple(part.key for part in inputs)
         said_again = self._ends_in_a_new_turn(actor, inputs, keys)
         met: Counter[_Key] = Counter()
         total = Counter(keys)
-        open_calls: list[ToolUse] = []
+        open_calls: list[int] = []
         for number, (part, key) in enumerate(zip(inputs, keys, strict=True), start=1):
             met[key] += 1
             is_new = met[key] > self._counts[key] or (said_again and number == len(inputs))
@@ -207,67 +187,65 @@ class History(_Ledger):
                 # A prompt that was cut short holds the latest of several equal calls.
                 skipped = max(0, self._counts[key] - total[key])
                 if is_new:
-                    self.add(actor, part)
-                call = self._calls[key][skipped + met[key] - 1]
-                self.by_id[part.call_id] = call
+                    self._add(actor, part)
+                self._by_id[part.call_id] = call = self._calls[key][skipped + met[key] - 1]
                 open_calls.append(call)
-            elif part.kind == "tool_result" and (answered := self._call_of(part, open_calls)):
-                self._read_result(answered, part.text)
-            elif is_new:
-                self.add(actor, part)
+            elif not self._answers(part, open_calls) and is_new:
+                self._add(actor, part)
         for part in outputs:
-            self.add(actor, part)
+            self._add(actor, part)
         if outputs and not any(part.role == MODEL for part in inputs):
             self._answered.add((actor, keys))
 
-    def add(self, actor: str, part: Part) -> None:
-        """A part that is known to be new. `actor` stands for the model."""
-        key = part.key
-        self._counts[key] += 1
-        self._last_reply = key if part.role == MODEL else None
-        if part.kind == "tool_result" and (answered := self._call_of(part, self._waiting)):
-            self._read_result(answered, part.text)
-            return
-        self.append(part, actor)
-        if part.kind == "tool_call":
-            self._calls[key].append(self.uses[-1])
-            self._waiting.append(self.uses[-1])
-
-    def start_tool(self, actor: str, part: Part) -> ToolUse:
+    def start_tool(self, actor: str, part: Part) -> int:
         """The call that a tool's own record belongs to. It is added if no model asked for it."""
-        if part.call_id and (known := self.by_id.get(part.call_id)) in self._waiting:
-            matches = [known]
+        if part.call_id and self._by_id.get(part.call_id) in self._waiting:
+            matches = [self._by_id[part.call_id]]
         else:
-            named = [call for call in self._waiting if call.part.tool == part.tool]
-            matches = [call for call in named if call.part.key == part.key] or named
+            named = [call for call in self._waiting if self.parts[call].tool == part.tool]
+            matches = [call for call in named if self.parts[call].key == part.key] or named
         if not matches:
-            self.add(actor, part)
+            self._add(actor, part)
             return self._waiting.pop()
         self._waiting.remove(matches[0])
         return matches[0]
 
-    def end_tool(self, call: ToolUse, text: str) -> None:
-        if call.result is None:
-            self.answer(call, tool_result(text))
+    def end_tool(self, call: int, text: str) -> None:
+        if call not in self._results:
+            self._results[call] = len(self.parts)
+            self.parts.append(tool_result(text, id=str(call)))
 
-    def _read_result(self, call: ToolUse, text: str) -> None:
-        """The result as the model first read it wins over the tool's record and later excerpts."""
-        if call.was_read:
+    def _add(self, actor: str, part: Part) -> None:
+        """A part that is known to be new."""
+        key, place = part.key, len(self.parts)
+        self._counts[key] += 1
+        self._last_reply = key if part.role == MODEL else None
+        if self._answers(part, self._waiting):
             return
-        call.was_read = True
-        if call in self._waiting:
-            self._waiting.remove(call)
-        if call.result is not None and text:
-            call.result["text"] = text
-        self.end_tool(call, text)
+        speaker = part.speaker or (actor if part.role == MODEL else None)
+        self.parts.append(part._replace(speaker=speaker, call_id=str(place)))
+        if part.kind == "tool_call":
+            self._by_id[part.call_id] = place
+            self._calls[key].append(place)
+            self._waiting.append(place)
 
-    def _call_of(self, result: Part, open_calls: list[ToolUse]) -> ToolUse | None:
-        """By id, or else the first of `open_calls` that fits, which then leaves that list."""
-        named = (call for call in open_calls if result.tool in (None, call.part.tool))
-        call = (self.by_id.get(result.call_id) if result.call_id else None) or next(named, None)
-        if call in open_calls:
-            open_calls.remove(call)
-        return call
+    def _answers(self, part: Part, open_calls: list[int]) -> bool:
+        """Gives a result to the call with its id, or else to the first open one that fits."""
+        if part.kind != "tool_result":
+            return False
+        named = (call for call in open_calls if part.tool in (None, self.parts[call].tool))
+        is_known = part.call_id and part.call_id in self._by_id
+        if (call := self._by_id[part.call_id] if is_known else next(named, None)) is None:
+            return False
+        for calls in (open_calls, self._waiting):
+            if call in calls:
+                calls.remove(call)
+        self.end_tool(call, part.text)
+        # The result as the model first read it wins over the tool's record and later excerpts.
+        if part.text and call not in self._read:
+            self.parts[self._results[call]] = tool_result(part.text, id=str(call))
+        self._read.add(call)
+        return True
 
     def _ends_in_a_new_turn(
         self, actor: str, inputs: Sequence[Part], keys: tuple[_Key, ...]

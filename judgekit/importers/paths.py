@@ -5,9 +5,10 @@ import io
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,9 @@ from pydantic import BaseModel
 
 from judgekit.errors import InputError, listing, warn
 from judgekit.files.reading import PathLike, read_bytes, real
+from judgekit.files.tables import Columns, parse_columns
 from judgekit.importers.formats import Importer, all_importers
-from judgekit.importers.source import Source, TownMapFolder, stem
+from judgekit.importers.source import Source, stem
 from judgekit.importers.values import has_keys
 
 _LEVELS_ABOVE = 4
@@ -45,11 +47,12 @@ def expand(paths: PathLike | Iterable[PathLike]) -> list[Path]:
 def sources(
     paths: list[Path],
     *,
-    columns: Mapping[str, str] | None = None,
-    map: TownMapFolder | None = None,
+    columns: Columns | None = None,
+    map: PathLike | None = None,
     confined: bool = False,
 ) -> Iterator[Source]:
     """With `confined`, nothing is read outside a folder, or outside the folder of a file."""
+    town = None if map is None else next(sources(expand([map])))
     for path, id in zip(paths, _ids(paths), strict=True):
         absolute = _absolute(path)
         own = absolute if path.is_dir() and not path.is_symlink() else absolute.parent
@@ -59,37 +62,21 @@ def sources(
             folder, label = absolute.parent, os.path.normpath(path / "..")
             folder_id = id.rpartition("/")[0] or folder.name
             parent = Source(folder, name=folder.name, label=label, id=folder_id, fence=fence)
-        named = partial(Source, name=absolute.name, label=str(path), id=id, columns=columns)
+        named = partial(Source, name=absolute.name, label=str(path), id=id)
         source = named(path, parent=parent, fence=fence)
         if path.is_fifo():  # It can be read only once.
             source = named(partial(io.BytesIO, read_bytes(path)))
-        source.map = map
+        source.columns, source.map = parse_columns(columns) or {}, town
         if len(paths) == 1:
             source.prefix = ""
         yield source
-
-
-@contextmanager
-def using_map(map: PathLike | TownMapFolder | None) -> Iterator[TownMapFolder | None]:
-    """Refuses a map that no run read within asks for. Of several readings, one is enough."""
-    if map is None or isinstance(map, TownMapFolder):
-        yield map
-        return
-    yield (folder := TownMapFolder(next(sources(expand([map])))))
-    if not folder.is_wanted:
-        raise InputError(
-            "--map is for runs of the format generative_agents, and none was read. Leave it out. "
-            "A converted run keeps the places that it was converted with."
-        )
 
 
 def detect(source: Source, importers: Sequence[Importer] = ()) -> Importer | None:
     return next((one for one in importers or all_importers() if one.recognises(source)), None)
 
 
-def find(
-    source: Source, chosen: Importer | None, *, confined: bool = False
-) -> Iterator[tuple[Importer, Source]]:
+def find(source: Source, chosen: Importer | None) -> Iterator[tuple[Importer, Source]]:
     """Each run or file of trajectories at a path that the user gave, with its importer."""
     if _is_run_folder(source):
         source = source.child("trajectories.jsonl") or source
@@ -106,7 +93,7 @@ def find(
         found.setdefault(_unnumbered(match.label), match.label)
         yield importer, match
     if not found:
-        raise source.error(_why_nothing(source, importers, 0 if confined else _LEVELS_ABOVE))
+        raise source.error(_why_nothing(source, importers))
     for label in [] if chosen else unknown:
         if like := found.get(_unnumbered(label)):
             raise InputError(
@@ -187,13 +174,12 @@ def _is_run_folder(source: Source) -> bool:
     return any(has_keys(sample, "format_version", "rubric", "judges") for sample in samples)
 
 
-def _why_nothing(source: Source, importers: Sequence[Importer], levels_above: int) -> str:
-    for levels in range(1, levels_above + 1):
-        folder = Path(os.path.normpath(Path(source.label, *[os.pardir] * levels)))
+def _why_nothing(source: Source, importers: Sequence[Importer]) -> str:
+    for folder in islice(source.ancestors(), _LEVELS_ABOVE):
         with suppress(InputError):  # What is wrong with a folder above is not the user's question.
-            if importer := detect(next(sources([folder])), importers):
+            if importer := detect(folder, importers):
                 problem = f"this is only a part of a run in the format {importer.name}."
-                return f"{problem} Give the whole run: {folder}"
+                return f"{problem} Give the whole run: {folder.label}"
     names = ", ".join(sorted(importer.name for importer in importers))
     if _holds_files(source):
         return f"holds no trajectories. The formats looked for: {names}."

@@ -1,11 +1,10 @@
 """Where the agents of Stanford's town are. A step's address only says where one is heading."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby, pairwise, product
 from math import hypot
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from judgekit.importers.source import Source
 from judgekit.importers.town import Activity
@@ -13,6 +12,8 @@ from judgekit.importers.values import dig
 from judgekit.trajectory.whereabouts import ON_THE_WAY, OUTDOORS, main_activity
 
 _Tile = tuple[int, int]
+TownMap = Mapping[_Tile, str]
+"""The building of each tile, as `world:building`."""
 
 _WIDTH_OF_THE_VILLE = 140
 _STEPS_TO_SETTLE = 10
@@ -36,38 +37,32 @@ class AgentStep(NamedTuple):
     """Whether the next step changes nothing."""
 
 
-@dataclass(frozen=True)
-class TownMap:
-    """The building of each tile, as `world:building`."""
+def read_map(folder: Source) -> TownMap:
+    """From the simulator's `matrix` folder, or from one that holds the two files."""
+    homes = {"sector_maze.csv": "maze", "sector_blocks.csv": "special_blocks"}
+    grid, legend = (folder.child(name) or folder.child(homes[name], name) for name in homes)
+    if not (grid and legend):
+        raise folder.error("a map is a folder with sector_maze.csv and sector_blocks.csv.")
+    blocks = (list(map(str.strip, line.split(","))) for _, line in legend.lines())
+    names = {code: ":".join(levels) for code, *levels in blocks}
+    rows = [row.split(",") for row in grid.text.strip().splitlines()] or [[]]
+    info = folder.child("maze_meta_info.json")
+    # The simulator saves all its rows on one line.
+    width = len(rows[0]) if rows[1:] else dig(info and info.json, "maze_width")
+    if not isinstance(width, int) or width < 1:
+        width = _WIDTH_OF_THE_VILLE
+    codes = enumerate(code.strip() for row in rows for code in row)
+    return {(n % width, n // width): names[code] for n, code in codes if code in names}
 
-    buildings: Mapping[_Tile, str]
 
-    @classmethod
-    def read(cls, folder: Source) -> Self:
-        """From the simulator's `matrix` folder, or from one that holds the two files."""
-        homes = {"sector_maze.csv": "maze", "sector_blocks.csv": "special_blocks"}
-        grid, legend = (folder.child(name) or folder.child(homes[name], name) for name in homes)
-        if not (grid and legend):
-            raise folder.error("a map is a folder with sector_maze.csv and sector_blocks.csv.")
-        blocks = (list(map(str.strip, line.split(","))) for _, line in legend.lines())
-        names = {code: ":".join(levels) for code, *levels in blocks}
-        rows = [row.split(",") for row in grid.text.strip().splitlines()] or [[]]
-        info = folder.child("maze_meta_info.json")
-        # The simulator saves all its rows on one line.
-        width = len(rows[0]) if rows[1:] else dig(info and info.json, "maze_width")
-        if not isinstance(width, int) or width < 1:
-            width = _WIDTH_OF_THE_VILLE
-        codes = enumerate(code.strip() for row in rows for code in row)
-        return cls({(n % width, n // width): names[code] for n, code in codes if code in names})
-
-    def fits(self, steps: Sequence[AgentStep]) -> bool:
-        """Whether agents mostly stand in the building of their address, as they do in any run."""
-        stands = [
-            self.buildings.get(step.tile) == _building(step.address)
-            for step in steps
-            if step.stands and step.address and step.tile
-        ]
-        return all(step.tile for step in steps) and 2 * sum(stands) >= len(stands)
+def fits(town_map: TownMap, steps: Sequence[AgentStep]) -> bool:
+    """Whether agents mostly stand in the building of their address, as they do in any run."""
+    stands = [
+        town_map.get(step.tile) == _building(step.address)
+        for step in steps
+        if step.stands and step.address and step.tile
+    ]
+    return all(step.tile for step in steps) and 2 * sum(stands) >= len(stands)
 
 
 def present_activities(steps: Sequence[AgentStep], town_map: TownMap | None) -> list[Activity]:
@@ -80,8 +75,8 @@ def present_activities(steps: Sequence[AgentStep], town_map: TownMap | None) -> 
     places: dict[str, str | None] = {}
     for step in steps:
         heading, last = _building(step.address), places.get(step.agent)
-        if town_map and step.tile:
-            building = town_map.buildings.get(step.tile)
+        if town_map is not None and step.tile:
+            building = town_map.get(step.tile)
         elif step.address:
             began_there = step.agent not in places and step.agent in settled
             is_there = step.stands or not step.tile or began_there or heading == _building(last)

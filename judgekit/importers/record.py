@@ -72,6 +72,9 @@ class ForeignModel(FirstErrorModel):
 
 
 def under(*paths: str, default: Any = None) -> Any:
-    """A field that is read from the first of these keys, or dotted paths, that the data has."""
+    """A field that is read from the first of these keys, or dotted paths, that the data has.
+
+    Name a path's parent after it, so that a parent of another shape is refused and not passed over.
+    """
     aliases = AliasChoices(*(AliasPath(*path.split(".")) for path in paths))
     return Field(default, validation_alias=aliases)

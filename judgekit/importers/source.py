@@ -9,7 +9,6 @@ import weakref
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path, PurePath
@@ -42,18 +41,6 @@ Entry: TypeAlias = Path | Opener | Folder
 """A file or a folder on disk; a file in an archive, or a pipe's content; a folder in an archive."""
 
 
-@dataclass
-class TownMapFolder:
-    """The folder that `--map` names."""
-
-    source: "Source"
-    is_wanted: bool = False
-
-    def take(self) -> "Source":
-        self.is_wanted = True
-        return self.source
-
-
 class Source:
     """What an importer reads. Content is cached, so every importer may look before one reads.
 
@@ -68,7 +55,6 @@ class Source:
         label: str,
         id: str,
         parent: "Source | None" = None,
-        columns: Mapping[str, str] | None = None,
         fence: Path | None = None,
     ) -> None:
         if fence and isinstance(entry, Path) and not real(entry).is_relative_to(fence):
@@ -83,9 +69,9 @@ class Source:
         self.parent = parent
         self.prefix = f"{id}/"
         """What the ids of its children start with."""
-        self.columns: Mapping[str, str] = columns or (parent.columns if parent else {})
+        self.columns: Mapping[str, str] = parent.columns if parent else {}
         """For tables: the column that the user named for each field."""
-        self.map: TownMapFolder | None = parent.map if parent else None
+        self.map: Source | None = parent.map if parent else None
         """For towns: the folder that the user named as the map."""
         self._depth: int = parent._depth + 1 if parent else 0
         archive = None if isinstance(entry, Path) else parent
@@ -266,7 +252,7 @@ class Source:
         return sorted(name for name in names if not name.startswith((".", "__MACOSX")))
 
     def json_of(self, name: str) -> Any:
-        """The `json` of a child in `names`. Quicker, for a folder of thousands of small files."""
+        """The `json` of a child in `names`. Twice as fast, for thousands of small files."""
         label = f"{self.label}/{name}"
         with refusing_unreadable(label):
             data = _plain_file(f"{self._folder}/{name}") if isinstance(self._folder, Path) else None

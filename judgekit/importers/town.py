@@ -1,20 +1,22 @@
 """What the two town simulators share: activities, conversations and thoughts become events."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from judgekit.trajectory.whereabouts import fold
 
 
 class Activity(NamedTuple):
-    """It lasts until the agent's next one. Without a place, the agent stays where it was."""
+    """A deed, which lasts until the agent's next one, or a thought."""
 
     time: datetime
     agent: str
     text: str
-    place: str | None
+    place: str | None = None
+    """Without one, the agent stays where it was."""
 
 
 class TownConversation(NamedTuple):
@@ -25,18 +27,10 @@ class TownConversation(NamedTuple):
     lines: Sequence[tuple[str, str]]
 
 
-class Thought(NamedTuple):
-    """A plan or a reflection."""
-
-    time: datetime
-    agent: str
-    text: str
-
-
 def town_events(
     activities: Iterable[Activity],
     conversations: Iterable[TownConversation],
-    thoughts: Iterable[Thought],
+    thoughts: Iterable[Activity],
     *,
     end: datetime,
 ) -> list[dict[str, Any]]:
@@ -44,8 +38,7 @@ def town_events(
     events: list[dict[str, Any]] = []
     current: dict[str, dict[str, Any]] = defaultdict(dict)
     by_agent = sorted(activities, key=lambda activity: activity.agent)
-    items: list[Activity | TownConversation | Thought]
-    items = [*by_agent, *conversations, *_new_thoughts(thoughts)]
+    items: list[Activity | TownConversation] = [*by_agent, *conversations]
     for item in sorted(items, key=lambda item: item.time):
         if isinstance(item, TownConversation):
             for speaker, text in item.lines:
@@ -53,26 +46,24 @@ def town_events(
                 said = {"kind": "say", "actor": speaker, "text": text, "start": item.time}
                 events.append(said | {"to": others, "location": current[speaker].get("location")})
             continue
-        event: dict[str, Any] = {"actor": item.agent, "text": item.text, "start": item.time}
-        if isinstance(item, Thought):
-            events.append(event | {"kind": "think"})
-            continue
         last = current[item.agent]
         place = item.place or last.get("location")
         if (last.get("text"), last.get("location")) != (item.text, place):
             last["end"] = item.time
-            current[item.agent] = event | {"kind": "act", "location": place, "end": end}
+            act = {"kind": "act", "actor": item.agent, "text": item.text, "start": item.time}
+            current[item.agent] = act | {"location": place, "end": end}
             events.append(current[item.agent])
-    return events
+    return sorted([*events, *_new_thoughts(thoughts)], key=itemgetter("start"))
 
 
-def _new_thoughts(thoughts: Iterable[Thought]) -> list[Thought]:
+def _new_thoughts(thoughts: Iterable[Activity]) -> Iterator[dict[str, Any]]:
     """One for each agent and moment. What it has already thought that day is left out."""
     seen = set()
     moments = defaultdict(list)
-    for time, agent, text in sorted(thoughts, key=lambda thought: thought[:2]):
+    for time, agent, text, _ in sorted(thoughts, key=lambda thought: thought[:2]):
         words = text.strip().rstrip(".")
         if words and (key := (agent, time.date(), fold(words))) not in seen:
             seen.add(key)
             moments[time, agent].append(words)
-    return [Thought(time, agent, "; ".join(texts)) for (time, agent), texts in moments.items()]
+    for (time, agent), texts in moments.items():
+        yield {"kind": "think", "actor": agent, "text": "; ".join(texts), "start": time}

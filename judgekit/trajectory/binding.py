@@ -25,21 +25,25 @@ def bind_all(trajectories: Iterable[Trajectory], given: Scenarios | None) -> Ite
         yield from trajectories
         return
     scenarios = _as_scenarios(given)
-    unbound: list[tuple[str, str | None]] = []
-    used: set[str | None] = set()
-    lacks_one = False
+    unbound, used, lacks_one = [], set(), False
     for trajectory in trajectories:
         if bound := bind(trajectory, scenarios):
             used.add(bound.scenario_id)
         else:
-            unbound.append((trajectory.id, trajectory.scenario_id))
             own = trajectory.scenario
+            unbound.append(repr(trajectory.id) + (f" (keeps its own: {own.id!r})" if own else ""))
             lacks_one |= own is None or own == Scenario(id=own.id)
         yield bound or trajectory
     if unbound and not isinstance(scenarios, Scenario):
-        message = _none_fits(unbound, scenarios, used)
+        unused = _patterns(each for each in scenarios if each.id not in used)
+        message = (
+            f"None of the scenarios ({listing(each.id for each in scenarios)}) fits "
+            f"{len(unbound)} of the trajectories: {listing(unbound, 3)}. "
+            + (f"Nothing matched {unused}. " if unused else "")
+            + "Give a scenario the `id` that a trajectory names, or a `match` that fits its id."
+        )
         # A trajectory without a scenario beside a scenario without one: they may be each other's.
-        if lacks_one and len(used) < len(scenarios):
+        if lacks_one and unused:
             raise InputError(message)
         warn(message)
 
@@ -72,21 +76,10 @@ def _as_scenarios(given: Scenarios) -> tuple[Scenario, ...] | Scenario:
     if isinstance(given, str | os.PathLike):
         return load_scenarios(given)
     if not isinstance(given, list | tuple):
-        return _as_scenario(given, "scenario")
+        return validate(Scenario, given, file="scenario")
     if not given:
         raise InputError("scenario: the list of scenarios is empty. Add at least one.")
-    return tuple(_as_scenario(one, f"scenario[{index}]") for index, one in enumerate(given))
-
-
-def _as_scenario(given: object, place: str) -> Scenario:
-    if isinstance(given, Scenario):
-        return given
-    if isinstance(given, Mapping):
-        return validate(Scenario, dict(given), file=place)
-    raise InputError(
-        f"{place}: expected a dict of a scenario's fields, not {type(given).__name__}. "
-        "Give one dict, a list of dicts, or the path of one file."
-    )
+    return tuple(validate(Scenario, one, file=f"scenario[{n}]") for n, one in enumerate(given))
 
 
 def _choose(trajectory: Trajectory, scenarios: Sequence[Scenario]) -> Scenario | None:
@@ -118,21 +111,4 @@ def _matching(id: str, scenarios: Sequence[Scenario]) -> list[Scenario]:
 def _patterns(scenarios: Iterable[Scenario]) -> str:
     return listing(
         f"{each.id!r} (match: {each.match})" if each.match else repr(each.id) for each in scenarios
-    )
-
-
-def _none_fits(
-    unbound: Sequence[tuple[str, str | None]], scenarios: Sequence[Scenario], used: set[str | None]
-) -> str:
-    """From the id of each trajectory, and that of its own scenario."""
-    ids = listing(dict.fromkeys(repr(id) for id, _ in unbound), 3)
-    which = f"the trajectory {ids}" if len(unbound) == 1 else f"{len(unbound)} trajectories: {ids}"
-    message = f"None of the scenarios ({listing(each.id for each in scenarios)}) fits {which}."
-    if unused := [each for each in scenarios if each.id not in used]:
-        message += f" Nothing matched {_patterns(unused)}."
-    if own := dict.fromkeys(repr(scenario) for _, scenario in unbound if scenario):
-        message += f" One that has a scenario keeps its own: {listing(own, 3)}."
-    return (
-        f"{message} Add {'a scenario with that id, or ' if own else ''}a `match` pattern that "
-        "fits the trajectory's id."
     )

@@ -2,18 +2,17 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from heapq import merge
 from itertools import takewhile
 from typing import cast
 
-from judgekit.trajectory.events import Event, addressees, is_utterance
+from judgekit.trajectory.events import is_utterance
 from judgekit.trajectory.models import View, brief_lines
-from judgekit.trajectory.news import Listeners
 from judgekit.trajectory.timeline import Statement, timeline_entries
 from judgekit.trajectory.units import Unit
-from judgekit.trajectory.whereabouts import in_order_of_time, place_key
+from judgekit.trajectory.whereabouts import audiences
 
 
 class Part(View):
@@ -44,7 +43,7 @@ class Contexts:
         self._located: dict[int, int] = {}
         places: dict[str | None, int] = {}
         callers = {result: self._events[call - 1].actor for call, result in view.results.items()}
-        for number, event, audience in _audiences(view):
+        for number, event, audience in audiences(view.trajectory, view.clock):
             caller = callers.get(number)
             own = filter(None, [event.actor, caller])
             for who in [None] if audience is None and not caller else {*own, *(audience or ())}:
@@ -114,23 +113,3 @@ def _before(
         end = bisect_right(numbers, number - 1)
         found.update(numbers[max(0, end - depth) : end])
     return sorted(found)[-depth:]
-
-
-def _audiences(view: View) -> Iterator[tuple[int, Event, Collection[str] | None]]:
-    """Each event in order of time, with the others who witnessed it. None stands for everyone."""
-    listeners, has_places = Listeners(()), not view.lacks(["location"])
-    places: dict[str | None, tuple[str, ...]] = {}
-    agents = set(view.trajectory.agent_names) - {"system", "developer"}
-    for number, event in in_order_of_time(view.trajectory.events, view.clock):
-        if (who := event.actor) and (place := place_key(event.location)):
-            places[who] = place
-            listeners.remove(who)
-            listeners.add(who, place)
-        if event.to:
-            yield number, event, addressees(event)
-        elif event.kind == "say":
-            yield number, event, listeners.near(places[who]) if who in places else None
-        elif who not in agents or (event.kind == "act" and not has_places):
-            yield number, event, None
-        else:
-            yield number, event, ()

@@ -9,7 +9,7 @@ from typing import Any
 
 from judgekit.errors import listing
 from judgekit.trajectory.attendance import Attendance, attendance_lines, find_attendance
-from judgekit.trajectory.events import Content, Event, addressees, is_utterance
+from judgekit.trajectory.events import Content, addressees, is_utterance
 from judgekit.trajectory.news import Spread, find_spread, hearer_lines, spread_lines
 from judgekit.trajectory.timeline import Statement, counted, duration_text
 from judgekit.trajectory.whereabouts import (
@@ -84,7 +84,16 @@ class Facts:
 
     @cached_property
     def talks(self) -> tuple[Talk, ...]:
-        return tuple(_talks(self._events))
+        numbers: dict[tuple[str, str | None], list[int]] = defaultdict(list)
+        for number, event in enumerate(self._events, start=1):
+            if event.actor and is_utterance(event):
+                listeners: Sequence[str | None] = addressees(event)
+                for listener in listeners or [None]:
+                    numbers[event.actor, listener].append(number)
+        return tuple(
+            Talk(speaker=speaker, listener=listener, utterances=len(said), first_event=said[0])
+            for (speaker, listener), said in numbers.items()
+        )
 
     @cached_property
     def news(self) -> tuple[Spread, ...]:
@@ -120,7 +129,19 @@ class Facts:
     def _summaries(self) -> dict[str, list[Statement]]:
         if len(self._events) <= _SHORT_RUN:
             return {}
-        return _total_statements(self, area_level=int(share_a_world(self._events)))
+        world = int(share_a_world(self._events))
+        lines = defaultdict(list)
+        for who, times in _ranked((t.who, levels(t.name)[world], t.minutes) for t in self.places):
+            spent = (f"{duration_text(time)} {at_place(area)}" for area, time in times)
+            lines[who].append(f"{who} spent {listing(spent, _TOP)}.")
+        for who, times in _ranked((t.who, t.name, t.minutes) for t in self.activities):
+            longest = (f"{_short(name)} ({duration_text(time)})" for name, time in times)
+            lines[who].append(f"{who}'s longest activities: {listing(longest, _TOP)}.")
+        talks = ((t.speaker, t.listener, t.utterances) for t in self.talks if t.listener)
+        for who, counts in _ranked(talks):
+            told = (f"{name} ({counted(n, 'time')})" for name, n in counts)
+            lines[who].append(f"{who} spoke to {listing(told, _TOP)}.")
+        return {who: [Statement(line, who) for line in own] for who, own in lines.items()}
 
     @cached_property
     def _personal(self) -> dict[str, list[str]]:
@@ -133,17 +154,6 @@ class Facts:
             for who, line in hearer_lines(spread, news):
                 lines[who].append(line)
         return lines
-
-
-def _talks(events: Sequence[Event]) -> Iterator[Talk]:
-    numbers: dict[tuple[str, str | None], list[int]] = defaultdict(list)
-    for number, event in enumerate(events, start=1):
-        if event.actor and is_utterance(event):
-            listeners: Sequence[str | None] = addressees(event)
-            for listener in listeners or [None]:
-                numbers[event.actor, listener].append(number)
-    for (speaker, listener), said in numbers.items():
-        yield Talk(speaker=speaker, listener=listener, utterances=len(said), first_event=said[0])
 
 
 def _totals(
@@ -160,34 +170,13 @@ def _totals(
             yield TimeTotal(who=who, name=name, minutes=minutes(total))
 
 
-def _total_statements(facts: Facts, *, area_level: int) -> dict[str, list[Statement]]:
-    areas = _by_agent((t.who, levels(t.name)[area_level], t.minutes) for t in facts.places)
-    doings = _by_agent((t.who, t.name, t.minutes) for t in facts.activities)
-    talks = _by_agent((t.speaker, t.listener, t.utterances) for t in facts.talks if t.listener)
-    lines = defaultdict(list)
-    for who, times in areas.items():
-        spent = (f"{duration_text(time)} {at_place(area)}" for area, time in times.most_common())
-        lines[who].append(f"{who} spent {listing(spent, _TOP)}.")
-    for who, times in doings.items():
-        longest = (f"{_short(name)} ({duration_text(time)})" for name, time in times.most_common())
-        lines[who].append(f"{who}'s longest activities: {listing(longest, _TOP)}.")
-    for who, counts in talks.items():
-        told = (f"{name} ({counted(n, 'time')})" for name, n in counts.most_common())
-        lines[who].append(f"{who} spoke to {listing(told, _TOP)}.")
-    return {who: [Statement(line, who) for line in own] for who, own in lines.items()}
-
-
-def _by_agent(amounts: Iterable[tuple[str, str, float]]) -> dict[str, Counter[str]]:
+def _ranked(amounts: Iterable[tuple[str, str, float]]) -> list[tuple[str, list[tuple[str, int]]]]:
+    """For each agent, the sum under each name, the largest first."""
     totals: dict[str, Counter[str]] = defaultdict(Counter)
     for who, name, amount in amounts:
         if amount:
             totals[who].update({name: amount})
-    return totals
-
-
-def _short(activity: str) -> str:
-    """The timeline has it whole."""
-    return activity if len(activity) <= 80 else f"{activity[:77]}..."
+    return [(who, own.most_common()) for who, own in totals.items()]
 
 
 def _plain(value: object) -> object:
@@ -196,3 +185,8 @@ def _plain(value: object) -> object:
     if isinstance(value, tuple):
         return [_plain(item) for item in value]
     return value.isoformat() if isinstance(value, datetime) else value
+
+
+def _short(activity: str) -> str:
+    """The timeline has it whole."""
+    return activity if len(activity) <= 80 else f"{activity[:77]}..."

@@ -4,14 +4,14 @@ A record may also say that it lacks a part of itself.
 """
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
 from judgekit.errors import InputError, listing, warn
 from judgekit.trajectory.attendance import reaches
-from judgekit.trajectory.events import Event, is_utterance
+from judgekit.trajectory.events import is_utterance
 from judgekit.trajectory.models import Trajectory
 from judgekit.trajectory.names import bare, matched, name_key
 from judgekit.trajectory.news import is_mentioned
@@ -74,7 +74,13 @@ class _MismatchSearch:
         self._total = self._without_scenario = 0
         self._incomplete: dict[str, None] = {}
         self._people, self._places = _NameSearch(), _PlaceSearch()
-        self._times, self._keywords = _TimeSearch(), _KeywordSearch()
+        self._zoneless: dict[str, bool] = {}
+        """By scenario, whether it is the events that have no zone."""
+        self._longest: dict[tuple[str, str], Period] = {}
+        """By scenario and an appointment's dates, the longest recording."""
+        self._reached: set[tuple[str, str]] = set()
+        self._unsaid: dict[tuple[str, str], list[str]] = {}
+        """By scenario and news, its keywords, until an utterance has one."""
         for trajectory in trajectories:
             self.add(trajectory)
 
@@ -94,8 +100,24 @@ class _MismatchSearch:
         self._people.add(scenario, people, trajectory.agent_names)
         places = [appointment.place for appointment in scenario.appointments]
         self._places.add(scenario, places, addresses(trajectory.events))
-        self._times.add(scenario, Clock(trajectory.events))
-        self._keywords.add(scenario, trajectory.events)
+        self._add_times(scenario, Clock(trajectory.events))
+        for news in scenario.news if any(map(is_utterance, trajectory.events)) else ():
+            if self._unsaid.get(key := (scenario.id, news.id)) != []:
+                doubtful = [one for one in news.keywords if one not in scenario.exact]
+                self._unsaid[key] = [] if is_mentioned(news, trajectory.events) else doubtful
+
+    def _add_times(self, scenario: Scenario, clock: Clock) -> None:
+        if (recording := clock.recording) is None:
+            return
+        for appointment in scenario.appointments:
+            if not clock.compares(appointment.start):
+                self._zoneless[scenario.id] = recording.start.tzinfo is None
+                continue
+            key = scenario.id, _dates(window := clock.window(appointment))
+            if self._longest.setdefault(key, recording).duration < recording.duration:
+                self._longest[key] = recording
+            if reaches(recording, window):
+                self._reached.add(key)
 
     def found(self, needs_scenario: bool) -> Iterator[Mismatch]:
         count = self._without_scenario
@@ -113,37 +135,20 @@ class _MismatchSearch:
                 advice="Record these runs again in full, or leave them out.",
             )
         yield from self.of_names_and_times()
-        yield from self._keywords.found()
+        if unsaid := {key: words for key, words in self._unsaid.items() if words}:
+            words = dict.fromkeys(word for own in unsaid.values() for word in own)
+            ids = listing(dict.fromkeys(repr(news) for _, news in unsaid))
+            yield Mismatch(
+                fact=f"No utterance has a keyword ({listing(map(repr, words))}) of the news {ids}, "
+                f"of {_named(scenario for scenario, _ in unsaid)}, so the facts say that nobody "
+                "heard it.",
+                advice=f"{_brackets(words)}{_CORRECT}",
+                stops=bool(_brackets(words)),
+            )
 
     def of_names_and_times(self) -> Iterator[Mismatch]:
-        for search in (self._people, self._places, self._times):
-            yield from search.found()
-
-
-class _TimeSearch:
-    """The appointments that no recording reaches, or whose times cannot be compared with it."""
-
-    def __init__(self) -> None:
-        self._asked: Counter[tuple[str, str]] = Counter()
-        self._unrecorded: dict[tuple[str, str], list[Period]] = defaultdict(list)
-        self._zoneless: dict[str, bool] = {}
-        """By scenario, whether it is the events that have no zone."""
-
-    def add(self, scenario: Scenario, clock: Clock) -> None:
-        if (recording := clock.recording) is None:
-            return
-        for appointment in scenario.appointments:
-            if not clock.compares(appointment.start):
-                self._zoneless[scenario.id] = recording.start.tzinfo is None
-                continue
-            window = clock.window(appointment)
-            key = scenario.id, _dates(window)
-            self._asked[key] += 1
-            if not reaches(recording, window):
-                self._unrecorded[key].append(recording)
-
-    def found(self) -> Iterator[Mismatch]:
-        """What a judge does depends on whether the scenario has an appointment left."""
+        yield from self._people.found()
+        yield from self._places.found()
         if self._zoneless:
             sides = ["events", "appointments"]
             zoned, other = sides[::-1] if next(iter(self._zoneless.values())) else sides
@@ -154,48 +159,22 @@ class _TimeSearch:
                 "`timezone: Europe/Berlin` or `timezone: UTC`.",
                 stops=True,
             )
-        missed = {key: own for key, own in self._unrecorded.items() if len(own) == self._asked[key]}
-        reached = {scenario for scenario, _ in self._asked.keys() - missed.keys()}
+        # What a judge does depends on whether the scenario has an appointment left.
+        missed = [key for key in self._longest if key not in self._reached]
+        reached = {scenario for scenario, _ in self._reached}
         if keys := [key for key in missed if key[0] not in reached]:
             yield self._unreached(keys, "so no score there measures attendance")
         if keys := [key for key in missed if key[0] in reached]:
             yield self._unreached(keys, "so attendance is counted at the other appointments only")
 
     def _unreached(self, keys: list[tuple[str, str]], effect: str) -> Mismatch:
-        longest = max(self._unrecorded[keys[0]], key=lambda recording: recording.duration)
         which = listing((f"of {scenario!r} {dates}" for scenario, dates in keys), 3)
+        longest = _dates(self._longest[keys[0]])
         return Mismatch(
             fact=f"No recording reaches the appointment{'s' * (len(keys) > 1)} {which}, {effect}.",
-            advice=f"The longest recording of {keys[0][0]!r} runs {_dates(longest)}. "
+            advice=f"The longest recording of {keys[0][0]!r} runs {longest}. "
             "If a time is wrong, correct the scenario.",
         )
-
-
-class _KeywordSearch:
-    """The news that no utterance mentions."""
-
-    def __init__(self) -> None:
-        self._mentioned: dict[tuple[str, str], bool] = {}
-        self._keywords: dict[tuple[str, str], list[str]] = {}
-
-    def add(self, scenario: Scenario, events: Sequence[Event]) -> None:
-        for news in scenario.news:
-            told = scenario.id, news.id
-            if not self._mentioned.get(told) and any(map(is_utterance, events)):
-                self._mentioned[told] = is_mentioned(news, events)
-                self._keywords[told] = [one for one in news.keywords if one not in scenario.exact]
-
-    def found(self) -> Iterator[Mismatch]:
-        if unsaid := [k for k, said in self._mentioned.items() if not said and self._keywords[k]]:
-            words = dict.fromkeys(word for key in unsaid for word in self._keywords[key])
-            ids = listing(dict.fromkeys(repr(news) for _, news in unsaid))
-            yield Mismatch(
-                fact=f"No utterance has a keyword ({listing(map(repr, words))}) of the news {ids}, "
-                f"of {_named(scenario for scenario, _ in unsaid)}, so the facts say that nobody "
-                "heard it.",
-                advice=f"{_brackets(words)}{_CORRECT}",
-                stops=bool(_brackets(words)),
-            )
 
 
 class _NameSearch:

@@ -1,19 +1,17 @@
 """How news spread among the agents: who heard it from whom, counted and in sentences."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from judgekit.errors import listing
 from judgekit.trajectory.events import Content, Event, addressees, is_utterance
 from judgekit.trajectory.scenario import News
-from judgekit.trajectory.whereabouts import Clock, fold, in_order_of_time, place_key
+from judgekit.trajectory.whereabouts import Clock, audiences, fold
 
 _MOST_NAMES = 10
 _LETTER = "[a-z0-9À-ɏ]"
-_Place = tuple[str, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,46 +53,30 @@ def find_spread(news: News, trajectory: Content, clock: Clock) -> Spread:
     heard: dict[str, FirstHeard] = {}
     unheard: dict[str, Mention] = {}
     rank = {name: index for index, name in enumerate(trajectory.agent_names)}
-    # Whoever brought it up unprompted learns nothing from hearing it said back.
-    unaware, guessing = Listeners(rank), Listeners(())
-    unaware.remove(news.source)
-    keywords, places = _keywords(news), dict[str, _Place]()
-    for number, event in in_order_of_time(trajectory.events, clock):
-        if (teller := event.actor) is None:
+    unaware, keywords = rank.keys() - {news.source}, _keywords(news)
+    for number, event, audience in audiences(trajectory, clock):
+        teller = event.actor
+        if not (teller and is_utterance(event) and keywords.search(fold(event.text))):
             continue
-        if place := place_key(event.location):
-            places[teller] = place
-            for group in (unaware, guessing):
-                if group.remove(teller):
-                    group.add(teller, place)
-        if not (is_utterance(event) and keywords.search(fold(event.text))):
-            continue
-        time, here = event.start and clock.read(event.start), places.get(teller, ())
-        if teller != news.source and teller not in heard:
+        time = event.start and clock.read(event.start)
+        if teller in unaware:
             unheard.setdefault(teller, Mention(who=teller, time=time, event=number))
-            if unaware.remove(teller):
-                guessing.add(teller, here)
         from_source = teller == news.source or (teller in heard and heard[teller].from_source)
-        if event.to:
-            listeners = addressees(event)
-        else:
-            near = unaware.near(here) | (guessing.near(here) if from_source else set())
-            listeners = sorted(near, key=rank.__getitem__)
-        for who in listeners:
+        near = unaware if audience is None else unaware.intersection(audience)
+        for who in addressees(event) if event.to else sorted(near, key=rank.__getitem__):
+            # Whoever brought it up unprompted learns nothing from hearing it said back.
             if who != news.source and who not in heard and (from_source or who not in unheard):
                 heard[who] = FirstHeard(
                     who=who, heard_from=teller, time=time, event=number, from_source=from_source
                 )
-                unaware.remove(who)
-                guessing.remove(who)
+                unaware.discard(who)
     recorded = any(map(is_utterance, trajectory.events))
-    informed = {news.source, *heard}
     return Spread(
         id=news.id,
         source=news.source,
         heard=tuple(heard.values()),
         mentioned_unheard=tuple(unheard.values()),
-        never_heard=tuple(who for who in rank if recorded and who not in informed),
+        never_heard=tuple(who for who in rank if recorded and who in unaware),
         recorded=recorded,
     )
 
@@ -135,34 +117,3 @@ def _keywords(news: News) -> re.Pattern[str]:
     words = map(fold, news.keywords)
     patterns = (f"(?<!{_LETTER})" * bool(re.match(_LETTER, one)) + re.escape(one) for one in words)
     return re.compile("|".join(patterns))
-
-
-class Listeners:
-    """Agents by place, so that no utterance looks at the whole town."""
-
-    def __init__(self, names: Iterable[str]) -> None:
-        self._places: dict[str, _Place] = {}
-        self._at: dict[_Place, set[str]] = defaultdict(set)
-        self._within: dict[_Place, set[str]] = defaultdict(set)
-        for name in names:
-            self.add(name, ())
-
-    def add(self, who: str, place: _Place) -> None:
-        self._places[who] = place
-        for group in self._groups(place):
-            group.add(who)
-
-    def remove(self, who: str) -> bool:
-        """Whether it was one of them."""
-        if (place := self._places.pop(who, None)) is not None:
-            for group in self._groups(place):
-                group.discard(who)
-        return place is not None
-
-    def near(self, place: _Place) -> set[str]:
-        """Those at, within or around a speaker's address; everyone, if it has none."""
-        around = (self._at[place[:depth]] for depth in range(1, len(place)))
-        return self._within[place].union(*around)
-
-    def _groups(self, place: _Place) -> list[set[str]]:
-        return [self._at[place], *(self._within[place[:n]] for n in range(len(place) + 1))]

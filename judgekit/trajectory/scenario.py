@@ -32,7 +32,6 @@ _YEAR_FIRST = re.compile(r"\D*\d{4}")
 _WHOLE_YEAR = re.compile(r"(?<!\d)\d{4}")
 # Without flags, since the JSON Schemas hold it too.
 TIME_OF_DAY = re.compile(r"\d:\d|\d\s*[AaPp]\.?[Mm]\b|\d[Tt]\d")
-_BARE_TIME = re.compile(r"\d\d?(:\d\d){0,2}\s*([AaPp]\.?[Mm]\.?)?")
 # dateutil reads GMT+2 as POSIX does, as two hours behind.
 _NAMED_OFFSET = re.compile(r"(?:GMT|UTC)(?=[+-]\d)")
 
@@ -50,8 +49,6 @@ def parse_moment(value: object) -> datetime:
         if readings:
             days = " or ".join(f"{each.day} {each:%B %Y}" for each in readings)
             raise ValueError(f"{value!r} is ambiguous: it may be {days}. {_FIX}")
-        if _BARE_TIME.fullmatch(value.strip()):
-            raise ValueError(f"{value!r} needs a date. {_FIX}")
     raise ValueError(f"{value!r:.60} is not an ISO date and time. {_FIX}")
 
 

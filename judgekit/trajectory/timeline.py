@@ -5,7 +5,7 @@ change to what judges read outdates their ratings.
 """
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from typing import NamedTuple
@@ -47,8 +47,7 @@ def timeline_entries(
     """Of all events, or those with these `numbers`. Each of `apart` begins an entry."""
     numbers = range(1, len(events) + 1) if numbers is None else numbers
     shown = {number: events[number - 1] for number in numbers}
-    writer = _LineWriter(drop_world=share_a_world(shown.values()))
-    return tuple(map(writer.entry, _groups(shown, clock, apart)))
+    return tuple(_entries(_groups(shown, clock, apart), drop_world=share_a_world(shown.values())))
 
 
 class Statement(NamedTuple):
@@ -161,21 +160,28 @@ def _manner(event: Event) -> tuple[object, ...]:
     return event.kind, event.to, place_key(event.location), event.tool
 
 
-class _LineWriter:
-    """Remembers the date and each actor's place, to write them only when they change."""
-
-    def __init__(self, *, drop_world: bool) -> None:
-        self._drop_world = drop_world
-        self._today: date | None = None
-        self._places: dict[str | None, tuple[str, ...]] = {}
-
-    def entry(self, group: _Repeated) -> TimelineEntry:
-        event, count = group.event, len(group.numbers)
+def _entries(groups: Iterable[_Repeated], *, drop_world: bool) -> Iterator[TimelineEntry]:
+    """The date and each actor's place are written only when they change."""
+    today: date | None = None
+    places: dict[str | None, tuple[str, ...]] = {}
+    for group in groups:
+        event, count, when, where = group.event, len(group.numbers), "", ""
+        if period := group.period:
+            if group.end_is_implied and count == 1:
+                period = Period(period.start, period.start)
+            # After a line with two dates, the next one says which holds.
+            when, today = period_text(period, today), only_day(period)
+        if (place := place_key(event.location)) and place != places.get(event.actor):
+            # The first address is written whole, so that the world is named once.
+            skipped = 1 if drop_world and places else 0
+            places[event.actor] = place
+            if not (is_travel(event) and is_outdoors(event.location)):  # Its text says as much.
+                where = f"at {':'.join(levels(event.location)[skipped:])}"
         parts = (
             f"[{group.numbers[0]}]",
-            self._time(group.period, group) if group.period else "",
+            when,
             event.actor or _UNNAMED.get(event.kind, "Someone"),
-            self._place(event) if event.location else "",
+            where,
             _verb(event),
             f"to {', '.join(event.to)}" if event.to else "",
             f"({count} times)" if count > 1 else "",
@@ -183,27 +189,7 @@ class _LineWriter:
         )
         head = " ".join(filter(None, parts))
         text = indented(f"{head}: {event.text}" if event.text else head)
-        day = group.period.start.date() if group.period else None
-        return TimelineEntry(tuple(group.numbers), text, day)
-
-    def _time(self, period: Period, group: _Repeated) -> str:
-        if group.end_is_implied and len(group.numbers) == 1:
-            period = Period(period.start, period.start)
-        text = period_text(period, self._today)
-        # After a line with two dates, the next one says which holds.
-        self._today = period.start.date() if period.start.date() == period.end.date() else None
-        return text
-
-    def _place(self, event: Event) -> str:
-        place = place_key(event.location)
-        if not place or place == self._places.get(event.actor):
-            return ""
-        # The first address is written whole, so that the world is named once.
-        skipped = 1 if self._drop_world and self._places else 0
-        self._places[event.actor] = place
-        if is_travel(event) and is_outdoors(event.location):  # Its text says as much.
-            return ""
-        return f"at {':'.join(levels(event.location)[skipped:])}"
+        yield TimelineEntry(tuple(group.numbers), text, period.start.date() if period else None)
 
 
 def _verb(event: Event) -> str:

@@ -1,15 +1,15 @@
-"""Where each agent was and when, on one clock with the scenario."""
+"""Where each agent was and when, on one clock with the scenario, and what reached it there."""
 
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 from functools import lru_cache
 from typing import NamedTuple
 
-from judgekit.trajectory.events import Event
+from judgekit.trajectory.events import Content, Event, addressees
 from judgekit.trajectory.scenario import Appointment
 
 TRAVEL = "travel"
@@ -142,6 +142,38 @@ def world_levels(written: Iterable[str]) -> int:
         and min(map(len, keys)) > 1
         and max(map(len, keys)) > 2
     )
+
+
+def audiences(record: Content, clock: Clock) -> Iterator[tuple[int, Event, Collection[str] | None]]:
+    """Each event in order of time, with the others who witnessed it. None stands for everyone.
+
+    Speech to nobody reaches those at, within or around the speaker's address.
+    """
+    agents = set(record.agent_names) - {"system", "developer"}
+    has_places = bool(addresses(record.events))
+    places: dict[str | None, tuple[str, ...]] = defaultdict(tuple)
+    at: dict[tuple[str, ...], set[str]] = defaultdict(set)
+    within: dict[tuple[str, ...], set[str]] = defaultdict(set)
+
+    def groups(place: tuple[str, ...]) -> list[set[str]]:
+        """Agents are kept by place, so that no utterance looks at the whole town."""
+        return [at[place], *(within[place[:depth]] for depth in range(1, len(place) + 1))]
+
+    for number, event in in_order_of_time(record.events, clock):
+        if (who := event.actor) and (place := place_key(event.location)):
+            for group in groups(places[who]):
+                group.discard(who)
+            places[who] = place
+            for group in groups(place):
+                group.add(who)
+        if event.to:
+            yield number, event, addressees(event)
+        elif event.kind == "say" and (here := places[who]):
+            yield number, event, within[here].union(*(at[here[:n]] for n in range(1, len(here))))
+        elif event.kind == "say" or who not in agents or (event.kind == "act" and not has_places):
+            yield number, event, None
+        else:
+            yield number, event, ()
 
 
 class Stretch(NamedTuple):

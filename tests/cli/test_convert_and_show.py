@@ -37,8 +37,8 @@ def test_show_lists_units_briefly_and_in_full_as_json(cli, tmp_path):
     assert cli("show", file).out.strip().splitlines()[-5:] == [
         "- agent (2): Ana, Bo",
         "- requirement (1): 1",
-        "- utterance (299): 1-3, 5-300",
-        "- step (300): 1-300",
+        "- utterance (299): 1, 2, 3, 5, 6, 7, 8, 9, 10, 11, 12, 13 and 287 more",
+        "- step (300): 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12 and 288 more",
         "- activity (1): 4",
     ]
     units = cli("show", file, "--json").json["trajectories"][0]["units"]

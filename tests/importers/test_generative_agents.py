@@ -56,16 +56,16 @@ def test_the_same_words_later_are_a_new_conversation(runs):
 
 
 @pytest.mark.parametrize(
-    ("meta", "changes", "warning"),
+    ("meta", "changes"),
     [
-        ("compressed/meta.json", {"step": 3}, "counts 3 steps, but 6"),
-        ("compressed/meta.json", {"curr_time": "March 4, 2024, 09:00:00"}, "may be shifted"),
-        ("raw/reverie/meta.json", {"sec_per_step": 10}, "steps' times are used"),
+        ("compressed/meta.json", {"step": 3}),
+        ("compressed/meta.json", {"curr_time": "March 4, 2024, 09:00:00"}),
+        ("raw/reverie/meta.json", {"sec_per_step": 10}),
     ],
 )
-def test_meta_that_disagrees_is_a_warning(runs, meta, changes, warning):
+def test_meta_that_disagrees_is_a_warning(runs, meta, changes):
     edit(runs / meta, **changes)
-    with pytest.warns(JudgekitWarning, match=warning):
+    with pytest.warns(JudgekitWarning, match="disagrees.* 00:00:00 to .* 00:50:00"):
         assert load_trajectories(runs) == [
             run.model_copy(update={"metadata": run.metadata | changes})
             if meta.startswith(run.id)

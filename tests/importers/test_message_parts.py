@@ -170,7 +170,7 @@ def test_an_unanswered_call_does_not_take_the_next_ones_result(load, between, re
     messages = [rye, *between, oat, {"role": "tool", "tool_call_id": "oat", "content": "2"}]
     history = History()
     history.model_call(MODEL, [p for one in messages for p in traced_parts(one, "user")], [])
-    for events in (load(messages).model_dump()["events"], history.finished()):
+    for events in (load(messages).model_dump()["events"], events_of(history.parts)):
         texts = [one["text"] for one in events if one["kind"] == "tool_result"]
         assert texts == [*filter(None, [result]), "2"]
 

@@ -44,7 +44,7 @@ def test_a_chat_gives_the_same_events_from_its_log_and_from_its_model_calls():
     history = History()
     for reply in (2, 4):
         history.model_call(MODEL, [part for turn in turns[:reply] for part in turn], turns[reply])
-    assert history.events == logged
+    assert events_of(history.parts) == logged
     kinds = ["observe", "say", "think", "tool_call", "tool_result", "say"]
     assert [event["kind"] for event in logged] == kinds
 
@@ -55,5 +55,12 @@ def test_results_of_one_tool_stand_in_the_order_of_their_calls():
     history = History()
     history.model_call(MODEL, [], calls)
     history.model_call(MODEL, [*calls, *results], [])
-    for events in (events_of([*calls, *results]), history.events):
+    for events in (events_of([*calls, *results]), events_of(history.parts)):
         assert [event["text"] for event in events[3:]] == ["Hull", "Oban", "Rye"]
+
+
+def test_a_late_result_without_an_id_leaves_no_call_unanswered():
+    calls = [tool_call("tides", port) for port in ("Hull", "Oban", "Rye")]
+    first, second, third = map(tool_result, "123")
+    events = events_of([*calls[:2], first, calls[2], second, third])
+    assert [event["text"] for event in events] == ["Hull", "Oban", "1", "Rye", "2", "3"]

@@ -143,16 +143,12 @@ def test_the_stanford_run_against_a_count_of_its_tiles(public_data):
     assert paper.minutes == pytest.approx(357, abs=1)
 
 
-def test_a_map_that_no_run_takes_is_refused(cli, tmp_path):
+def test_a_map_that_no_run_takes_is_told_of(tmp_path):
     run, folder = town(tmp_path / "run", THERE), street(tmp_path / "map")
     convert(run, out=(converted := tmp_path / "converted.jsonl"))
-    for arguments in (["show"], ["convert", "--out", tmp_path / "again.jsonl"]):
-        refusal = cli(*arguments, converted, "--map", folder)
-        assert refusal.code == 2
-        assert "generative_agents" in refusal.err
-    assert not (tmp_path / "again.jsonl").exists()
-    with pytest.raises(InputError, match="--map"):
-        audit_time_use(converted, reference=converted, map=folder)
-    both = load_trajectories([converted, run], system=["old", "new"], map=folder)
+    with pytest.warns(JudgekitWarning, match=r"converted\.jsonl: --map is not used") as warned:
+        both = load_trajectories([converted, run], system=["old", "new"], map=folder)
+    assert len(warned) == 1
     assert [one.metadata["presence"] == "map" for one in both] == [False, True]
-    assert audit_time_use(converted, reference=run, map=folder).sections
+    with pytest.warns(JudgekitWarning, match="--map is not used"):
+        assert audit_time_use(converted, reference=run, map=folder).sections

@@ -30,13 +30,13 @@ def test_a_list_binds_by_id_before_pattern(load):
 
 def test_an_unbound_trajectory_is_kept_with_a_warning(load):
     given = [run("x", "fair"), run("y", "party")]
-    with pytest.warns(JudgekitWarning, match=r"\(party\) fits the trajectory 'x'.*its own: 'fair'"):
+    with pytest.warns(JudgekitWarning, match=r"\(party\) fits 1 .* 'x'.*its own: 'fair'"):
         assert list(bind_all(given, load("- id: party"))) == given
 
 
 def test_unbound_trajectories_beside_an_idle_pattern_stop(load):
     scenarios = load("- {id: lunch, match: 'lunch-*'}\n- {id: study, match: 'studdy-*'}")
-    with pytest.raises(InputError, match=r"fits 9 trajectories.*'study' \(match: studdy-"):
+    with pytest.raises(InputError, match=r"fits 9 of the trajectories.*'study' \(match: studdy-"):
         list(bind_all([run("lunch-1"), *(run(f"study-{n}") for n in range(9))], scenarios))
 
 

@@ -11,6 +11,8 @@ from pathlib import PurePosixPath
 from typing import Any, Literal
 from weakref import WeakKeyDictionary
 
+from pydantic import Field
+
 from judgekit.errors import InputError, listing
 from judgekit.files.limits import check_depth
 from judgekit.files.models import Name, digest
@@ -76,11 +78,7 @@ class _SubagentReference(ForeignModel):
 class _StepResult(ForeignModel):
     source_call_id: str | None = None
     content: Any = None
-    subagent_trajectory_ref: list[_SubagentReference] | None = None
-
-
-class _StepObservation(ForeignModel):
-    results: list[_StepResult]
+    subagents: list[_SubagentReference] | None = under("subagent_trajectory_ref")
 
 
 class _StepCall(ForeignModel):
@@ -96,19 +94,15 @@ class _AtifStep(ForeignModel):
     message: Any = None
     reasoning_content: str | None = None
     tool_calls: list[_StepCall] | None = None
-    observation: _StepObservation | None = None
+    results: list[_StepResult] | None = under("observation.results", "observation")
     is_copied_context: bool | None = None
     is_sidechain: bool | None = under("extra.is_sidechain")
     """Harbor lists the steps of Claude Code's subagents among the agent's own."""
     agent_id: Any = under("extra.agent_id")
 
     @property
-    def results(self) -> list[_StepResult]:
-        return self.observation.results if self.observation else []
-
-    @property
     def references(self) -> list[_SubagentReference]:
-        return [one for result in self.results for one in result.subagent_trajectory_ref or ()]
+        return [one for result in self.results or () for one in result.subagents or ()]
 
     def parts(self, actor: str) -> Iterator[Part]:
         yield thought(actor, self.reasoning_content)
@@ -119,7 +113,7 @@ class _AtifStep(ForeignModel):
         calls = self.tool_calls or []
         for call in calls:
             yield tool_call(call.function_name, call.arguments, id=call.tool_call_id, speaker=actor)
-        for result in self.results:
+        for result in self.results or ():
             text = content_text(result.content)
             if result.source_call_id or len(calls) == 1:
                 yield tool_result(text, id=result.source_call_id or calls[0].tool_call_id)
@@ -127,14 +121,9 @@ class _AtifStep(ForeignModel):
                 yield speech(None, text)
 
 
-class _AtifAgent(ForeignModel):
-    name: str | None = None
-    model_name: str | None = None
-
-
 class _AtifDocument(ForeignModel):
     trajectory_id: str | None = None
-    agent: _AtifAgent = _AtifAgent()
+    agent: dict[str, Any] = Field(default_factory=dict)
     steps: list[_AtifStep]
     continued_trajectory_ref: str | None = None
     subagent_trajectories: list["_AtifDocument"] | None = None
@@ -146,7 +135,8 @@ class _AtifDocument(ForeignModel):
     @property
     def system(self) -> str:
         own = (step.model_name for step in self.steps if not step.is_sidechain)
-        return "/".join(filter(None, [self.agent.name, self.agent.model_name or first_of(own)]))
+        names = self.agent.get("name"), self.agent.get("model_name") or first_of(own)
+        return "/".join(map(as_text, filter(None, names)))
 
     @property
     def task(self) -> str | None:
@@ -221,7 +211,7 @@ class _DocumentChain:
     def _add_step(self, step: _AtifStep, actor: str) -> None:
         texts = [content_text(step.message)]
         texts += (f"{one.function_name} {as_text(one.arguments)}" for one in step.tool_calls or ())
-        texts += (content_text(result.content) for result in step.results)
+        texts += (content_text(result.content) for result in step.results or ())
         new = [text for text in dict.fromkeys(texts) if text not in self._texts]
         self._texts.update(new)
         if step.is_copied_context:

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime, timedelta
-from functools import lru_cache
 from itertools import islice, pairwise
 from typing import Annotated, Any, NamedTuple
 
@@ -12,10 +12,10 @@ from pydantic import BeforeValidator, Field, NaiveDatetime, RootModel
 from judgekit.errors import warn
 from judgekit.files.models import Name, validate
 from judgekit.files.reading import collector_paused
-from judgekit.importers.presence import AgentStep, TownMap, present_activities
-from judgekit.importers.record import ForeignModel, Imported
+from judgekit.importers.presence import AgentStep, TownMap, fits, present_activities, read_map
+from judgekit.importers.record import ForeignModel, Imported, under
 from judgekit.importers.source import Source, stem
-from judgekit.importers.town import Thought, TownConversation, town_events
+from judgekit.importers.town import Activity, TownConversation, town_events
 from judgekit.importers.values import dig, first_of, has_keys
 
 _LONGEST_GAP = 60
@@ -64,7 +64,7 @@ def _run(source: Source) -> Imported:
         agents=[_agent(name, origins, meta) for name in names],
         events=events if has_clock else [one | {"start": None, "end": None} for one in events],
         metadata=(meta_file.json if meta_file else {})
-        | {"presence": "map" if town_map else "movement"},
+        | {"presence": "movement" if town_map is None else "map"},
     )
 
 
@@ -96,21 +96,10 @@ def _around(run: Source, *path: str) -> Source | None:
 
 
 def _moment(text: Any) -> datetime:
-    day, _, clock = str(text).strip().rpartition(", ")
-    try:
-        if ":" not in clock:
-            return _day(f"{day}, {clock}")
-        hour, minute, second = map(int, clock.split(":"))
-        return _day(day).replace(hour=hour, minute=minute, second=second)
-    except (ValueError, OverflowError):
-        problem = f"{text!r:.60} is not a date such as 'February 13, 2023, 09:30:00'."
-        raise ValueError(problem) from None
-
-
-@lru_cache
-def _day(text: str) -> datetime:
-    """Cached, since thousands of steps share a day and strptime is slow."""
-    return datetime.strptime(text, "%B %d, %Y")
+    for form in ("%B %d, %Y, %H:%M:%S", "%B %d, %Y"):
+        with suppress(ValueError):
+            return datetime.strptime(str(text).strip(), form)
+    raise ValueError(f"{text!r:.60} is not a date such as 'February 13, 2023, 09:30:00'.")
 
 
 _Moment = Annotated[datetime, BeforeValidator(_moment)]
@@ -131,13 +120,9 @@ class _PersonaState(ForeignModel, extra="ignore"):
     chat: _Chat | None = None
 
 
-class _StepMeta(ForeignModel):
-    curr_time: _Moment
-
-
 class _RawStep(ForeignModel):
     persona: dict[Name, _PersonaState]
-    meta: _StepMeta | None = None
+    time: _Moment | None = under("meta.curr_time", "meta")
 
 
 _Numbered = RootModel[dict[int, Any]]
@@ -164,8 +149,7 @@ def _steps(movement: Source, meta: _RunMeta | None) -> Iterator[_Step]:
             if has_keys(data := movement.json_of(name), "persona"):
                 data = data | {"persona": _changed(data["persona"], last)}
             step = validate(_RawStep, data, file=f"{movement.label}/{name}")
-            time = step.meta.curr_time if step.meta else _time(number, meta, movement)
-            yield _Step(number, time, step.persona)
+            yield _Step(number, step.time or _time(number, meta, movement), step.persona)
         return
     recorded = {
         number: (record, states)
@@ -210,22 +194,18 @@ def _check_clock(steps: list[_Step], meta: _RunMeta | None, movement: Source) ->
                 "is known there. Restore them, or keep only the steps on one side of the gap."
             )
     stamped = [step.time != _time(step.number, meta, movement) for step in steps]
-    after, problem = steps[-1].number + 1, None
     if meta is None:
         if not all(stamped):
-            problem = "there is no meta.json beside it, so the events have no times."
-    elif any(stamped):
-        problem = "the steps' own times disagree with meta.json. The steps' times are used."
-    elif meta.step not in (None, after):
-        problem = f"meta.json counts {meta.step} steps, but {after} were recorded. All are read."
-    elif meta.curr_time not in (None, _time(after, meta, movement)):
-        problem = (
-            f"meta.json ends the run at {meta.curr_time}, but its start_date and sec_per_step put "
-            f"the last step at {steps[-1].time}. The times follow those two, and may be shifted."
+            warn(f"{movement.label}: there is no meta.json beside it, so the events have no times.")
+        return all(stamped)
+    after = steps[-1].number + 1
+    end = _time(after, meta, movement)
+    if any(stamped) or meta.step not in (None, after) or meta.curr_time not in (None, end):
+        warn(
+            f"{movement.label}: meta.json disagrees with the steps. All {len(steps)} are read, "
+            f"as from {steps[0].time} to {steps[-1].time}. Check these times."
         )
-    if problem:
-        warn(f"{movement.label}: {problem}")
-    return meta is not None or all(stamped)
+    return True
 
 
 def _agent_steps(steps: list[_Step]) -> Iterator[AgentStep]:
@@ -263,12 +243,12 @@ def _chats(steps: list[_Step]) -> Iterator[TownConversation]:
 def _town_map(
     source: Source, run: Source, meta: _RunMeta | None, steps: list[AgentStep]
 ) -> TownMap | None:
-    folder = (source.map and source.map.take()) or (
+    folder = source.map or (
         meta and _around(run, "static_dirs", "assets", meta.maze_name, "matrix")
     )
     if not folder:
         return None
-    if (town_map := TownMap.read(folder)).fits(steps):
+    if fits(town_map := read_map(folder), steps):
         return town_map
     warn(f"{run.label}: the agents' tiles do not fit the map in {folder.label}. It is not used.")
     return None
@@ -321,10 +301,10 @@ def _agent(name: str, origins: list[Source | None], meta: _RunMeta | None) -> di
     return {"name": name, "persona": persona or None, "goal": brief.get("currently") or None}
 
 
-def _thoughts(run: Source, name: str) -> list[Thought]:
+def _thoughts(run: Source, name: str) -> list[Activity]:
     file = run.child("personas", name, "bootstrap_memory", "associative_memory", "nodes.json")
     newest_first = file.validate(RootModel[dict[str, _Memory]]).root if file else {}
     thoughts = (m for m in reversed(newest_first.values()) if m.type == "thought" and m.depth <= 1)
     own = re.escape(name)  # Most thoughts open with the thinker's name, some of them twice.
     opening = re.compile(f"^(This is {own}'s |For {own}'s planning: |({own} (?!and ))+)")
-    return [Thought(one.created, name, opening.sub("", one.description)) for one in thoughts]
+    return [Activity(one.created, name, opening.sub("", one.description)) for one in thoughts]

@@ -12,7 +12,7 @@ from judgekit.errors import listing, warn
 from judgekit.files.models import Name
 from judgekit.importers.record import ForeignModel, Imported, under
 from judgekit.importers.source import Source, stem
-from judgekit.importers.town import Activity, Thought, TownConversation, town_events
+from judgekit.importers.town import Activity, TownConversation, town_events
 from judgekit.importers.values import has_keys
 from judgekit.trajectory.scenario import Moment
 
@@ -64,7 +64,7 @@ def _result_runs(results: Source) -> dict[str, Source]:
 def _run(place: Source, id: str, replay_file: Source | None, folder: Source | None) -> Imported:
     """`folder` is where the checkpoints and conversation.json lie, if there are any."""
     activities: list[Activity] = []
-    plans: dict[tuple[datetime, str], Thought] = {}
+    plans: dict[tuple[datetime, str], Activity] = {}
     model = replay = None
     for file in _checkpoint_files(folder) if folder else ():
         checkpoint = file.validate(_Checkpoint)
@@ -224,14 +224,10 @@ class _Task(ForeignModel):
     """In minutes after midnight."""
 
 
-class _Schedule(ForeignModel):
-    create: _Stamp | None = None
-    daily_schedule: tuple[_Task, ...] = ()
-
-
 class _AgentState(ForeignModel):
     deed: _ActionEvent = under("action.event", default=...)
-    schedule: _Schedule = _Schedule()
+    planned: _Stamp | None = under("schedule.create")
+    tasks: tuple[_Task, ...] = under("schedule.daily_schedule", default=())
 
 
 class _Checkpoint(ForeignModel):
@@ -250,10 +246,9 @@ class _Checkpoint(ForeignModel):
             text = deed.describe or deed.predicate + deed.object
             yield Activity(self.time, agent, text, place)
 
-    def plans(self) -> Iterator[Thought]:
+    def plans(self) -> Iterator[Activity]:
         for agent, state in self.agents.items():
-            day = state.schedule
-            tasks = (next(same) for _, same in groupby(day.daily_schedule, lambda t: t.describe))
+            tasks = (next(same) for _, same in groupby(state.tasks, lambda t: t.describe))
             text = "; ".join(f"{t.start // 60}:{t.start % 60:02} {t.describe}" for t in tasks)
-            if day.create and text:
-                yield Thought(min(day.create, self.time), agent, f"日程：{text}")
+            if state.planned and text:
+                yield Activity(min(state.planned, self.time), agent, f"日程：{text}")

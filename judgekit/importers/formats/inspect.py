@@ -12,6 +12,7 @@ from judgekit.importers.parts import (
     MODEL,
     History,
     Part,
+    events_of,
     speech,
     thought,
     tool_call,
@@ -135,7 +136,7 @@ def _sample(record: Record, missing: set[str]) -> "_EvalSample":
         scoring |= event.get("event") in ("span_begin", "step") and event.get("type") in _SCORING
         if event.get("event") == "model" and not event.get("error"):
             whose = "scorer_calls" if scoring or event.get("role") == "grader" else "solver_calls"
-            call = {key: event[key] for key in _ModelCall.model_fields if key in event}
+            call = {key: event[key] for key in ("input", "input_refs", "output") if key in event}
             fields[whose].append(call)
     return record.holding(_resolved(fields, stored.attachments, missing)).validate(_EvalSample)
 
@@ -153,37 +154,17 @@ def _resolved(value: Any, attachments: Mapping[str, str], missing: set[str]) -> 
     return value
 
 
-class _ContentBlock(ForeignModel):
-    type: str
-    text: str = ""
-    reasoning: str = ""
-    summary: str | None = None
-    redacted: bool = False
-    # A tool that the provider ran.
-    name: str | None = None
-    arguments: Any = None
-    result: Any = None
-    error: str | None = None
-
-    @property
-    def shown(self) -> str:
-        if self.type in ("image", "audio", "video", "document"):
-            return placeholder(self.type)
-        if self.type == "text":
-            return self.text
-        if self.type != "reasoning":
-            return content_text([self.model_dump(exclude_unset=True)])
-        if self.redacted:  # The reasoning is then ciphertext.
-            return self.summary or placeholder("redacted reasoning")
-        return self.reasoning or self.summary or ""
-
-    def parts(self, role: str) -> Iterator[Part]:
-        if self.type == "tool_use":
-            tool, id = self.name or "tool", as_text(self.extras.get("id"))
-            yield tool_call(tool, self.arguments, id=id)
-            yield tool_result(with_error(as_text(self.result), self.error), id=id, tool=tool)
-        elif self.shown.strip():
-            yield (thought if self.type == "reasoning" else speech)(role, self.shown)
+def _shown(block: dict[str, Any]) -> str:
+    match block.get("type"):
+        case "text":
+            return as_text(block.get("text"))
+        case "image" | "audio" | "video" | "document":
+            return placeholder(block["type"])
+        case "reasoning" if block.get("redacted"):  # The reasoning is then ciphertext.
+            return as_text(block.get("summary")) or placeholder("redacted reasoning")
+        case "reasoning":
+            return as_text(block.get("reasoning") or block.get("summary"))
+    return content_text([block])
 
 
 class _ToolCall(ForeignModel):
@@ -192,40 +173,38 @@ class _ToolCall(ForeignModel):
     arguments: Any = None
 
 
-class _ToolError(ForeignModel):
-    message: str
-
-
 class _InspectMessage(ForeignModel):
     id: str | None = None
     role: Literal["system", "user", "assistant", "tool"]
-    content: list[_ContentBlock] | str
+    content: list[dict[str, Any]] | str
     reasoning: str | None = None
     tool_calls: list[_ToolCall] | None = None
     tool_call_id: str | list[str] | None = None
     function: str | None = None
-    error: _ToolError | None = None
-    tool_error: str | None = None
-    """What early logs have in place of `error`."""
+    error: str | None = under("error.message", "tool_error", "error")
 
     @property
     def identity(self) -> Hashable:
         """Early logs give a message no id."""
-        return self.id or tuple(part.key for part in self.parts())
+        return self.id or tuple(part.key for part in _parts([self]))
 
     def parts(self) -> Iterator[Part]:
         content = self.content
-        blocks = [_ContentBlock(type="text", text=content)] if isinstance(content, str) else content
+        blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
         if self.role == "tool":
-            error = self.error.message if self.error else self.tool_error
-            text = with_error("\n".join(block.shown for block in blocks), error)
+            text = with_error("\n".join(map(_shown, blocks)), self.error)
             id = self.tool_call_id if isinstance(self.tool_call_id, str) else None
             yield tool_result(text, id=id, tool=self.function or None)
             return
-        if self.reasoning:
-            yield thought(self.role, self.reasoning)
+        yield thought(self.role, self.reasoning)
         for block in blocks:
-            yield from block.parts(self.role)
+            if (kind := block.get("type")) == "tool_use":  # The provider ran it.
+                tool, id = as_text(block.get("name")) or "tool", as_text(block.get("id"))
+                text = with_error(as_text(block.get("result")), block.get("error"))
+                yield tool_call(tool, block.get("arguments"), id=id)
+                yield tool_result(text, id=id, tool=tool)
+            else:
+                yield (thought if kind == "reasoning" else speech)(self.role, _shown(block))
         for call in self.tool_calls or ():
             yield tool_call(call.function, call.arguments, id=call.id)
 
@@ -234,85 +213,75 @@ class _OutputChoice(ForeignModel):
     message: _InspectMessage
 
 
-class _ModelOutput(ForeignModel):
-    choices: list[_OutputChoice] = Field(default_factory=list)
+class _ModelCall(ForeignModel):
+    input: list[_InspectMessage] | str = Field(default_factory=list)
+    input_refs: list[tuple[int, int]] | None = None
+    """Ranges of the sample's pool of messages, which newer logs have in place of `input`."""
+    choices: list[_OutputChoice] = under("output.choices", default=[])
 
     @property
     def reply(self) -> list[_InspectMessage]:
         return [choice.message for choice in self.choices[:1]]
 
 
-class _ModelCall(ForeignModel):
-    input: list[_InspectMessage] = Field(default_factory=list)
-    input_refs: list[tuple[int, int]] | None = None
-    """Ranges of the sample's pool of messages, which newer logs have in place of `input`."""
-    output: _ModelOutput = _ModelOutput()
-
-
-class _EvalSample(ForeignModel):
+class _EvalSample(_ModelCall):
     id: str
     epoch: int = 1
-    input: list[_InspectMessage] | str
     messages: list[_InspectMessage] = Field(default_factory=list)
-    output: _ModelOutput = _ModelOutput()
     solver_calls: list[_ModelCall]
     scorer_calls: list[_ModelCall]
     pool: list[_InspectMessage] = under("events_data.messages", default=[])
     limit: str | None = under("limit.type", "limit")
 
     def events(self) -> list[dict[str, Any]]:
-        history = History()
+        parts = _parts(self._conversation())
         if self._lacks_replies():
+            history = History()
             for call in self.solver_calls:
-                history.model_call(MODEL, _parts(self._prompt(call)), _parts(call.output.reply))
-        else:
-            for part in _parts(self._conversation()):
-                history.add(MODEL, part)
-        if self.limit:
-            text = f"The run was stopped by a limit: {self.limit}."
-            history.add(MODEL, speech("system", text))
-        return history.finished()
+                history.model_call(MODEL, _parts(self._prompt(call)), _parts(call.reply))
+            parts = history.parts
+        stop = self.limit and f"The run was stopped by a limit: {self.limit}."
+        return events_of([*parts, speech("system", stop)])
 
     def has_side_calls(self) -> bool:
         """Whether the solver got replies that are not in its conversation, as from a sub-agent."""
-        replies = (message for call in self.solver_calls for message in call.output.reply)
+        replies = (message for call in self.solver_calls for message in call.reply)
         unshown = _identities(replies) - _identities(self._conversation())
         return bool(unshown) and not self._lacks_replies()
 
     def _lacks_replies(self) -> bool:
         """A solver that calls a model by itself need not put anything in `messages`."""
-        replied = any(call.output.choices for call in self.solver_calls)
+        replied = any(call.choices for call in self.solver_calls)
         return replied and all(message.role != MODEL for message in self._own_messages())
 
     def _conversation(self) -> list[_InspectMessage]:
-        given = self.input
-        messages = self._own_messages() or (
-            [_InspectMessage(role="user", content=given)] if isinstance(given, str) else given
-        )
-        is_scorers = any(self.output.reply == call.output.reply for call in self.scorer_calls)
+        messages = self._own_messages() or self._prompt(self)
+        is_scorers = any(self.reply == call.reply for call in self.scorer_calls)
         has_reply = any(message.role == MODEL for message in messages)
-        return messages if is_scorers or has_reply else [*messages, *self.output.reply]
+        return messages if is_scorers or has_reply else [*messages, *self.reply]
 
     def _own_messages(self) -> list[_InspectMessage]:
         """A scorer may carry on the conversation itself, with the target in its question."""
-        verdicts = [message for call in self.scorer_calls for message in call.output.reply]
+        verdicts = [message for call in self.scorer_calls for message in call.reply]
         prompts = (message for call in self.scorer_calls for message in self._prompt(call))
         questions = [message for message in prompts if message.role in ("user", "system")]
         theirs = _identities([*verdicts, *questions]) - _identities(self.messages[:1])
         for call in self.solver_calls if theirs else ():
-            theirs -= _identities([*self._prompt(call), *call.output.reply])
+            theirs -= _identities([*self._prompt(call), *call.reply])
         end = len(self.messages)
         while end and self.messages[end - 1].identity in theirs:
             end -= 1
         return self.messages[:end]
 
     def _prompt(self, call: _ModelCall) -> list[_InspectMessage]:
-        pooled = (self.pool[start:end] for start, end in call.input_refs or ())
-        return call.input or [message for some in pooled for message in some]
+        if isinstance(call.input, str):
+            return [_InspectMessage(role="user", content=call.input)]
+        pooled = (one for start, end in call.input_refs or () for one in self.pool[start:end])
+        return call.input or list(pooled)
 
 
 def _parts(messages: Iterable[_InspectMessage]) -> list[Part]:
-    return [part for message in messages for part in message.parts()]
+    return [part for message in messages for part in message.parts() if not part.is_blank]
 
 
 def _identities(messages: Iterable[_InspectMessage]) -> set[Hashable]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from judgekit.errors import listing, warn
 from judgekit.files.models import digest
-from judgekit.importers.parts import MODEL, History, Part, ToolUse
+from judgekit.importers.parts import MODEL, History, Part, events_of
 from judgekit.importers.record import Imported, Record
 from judgekit.importers.source import Source
 from judgekit.importers.spans import Exchange, Span, is_span, read_spans, span_values
@@ -111,7 +111,7 @@ class _Trace:
 
     def events(self) -> list[dict[str, Any]]:
         history = History()
-        running: dict[_TraceStep, ToolUse] = {}
+        running: dict[_TraceStep, int] = {}
         for step, has_ended in self._moments():
             if step.kind != "tool":
                 outputs = step.outputs if has_ended == step.answers_last else ()
@@ -120,7 +120,7 @@ class _Trace:
                 running[step] = history.start_tool(step.actor, step.span.call())
             elif (result := step.span.result()) is not None:
                 history.end_tool(running[step], result)
-        return history.finished()
+        return events_of(history.parts)
 
     def models(self) -> list[str]:
         """The models that were called, the most used first."""

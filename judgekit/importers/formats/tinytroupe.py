@@ -12,8 +12,6 @@ from datetime import datetime
 from itertools import pairwise
 from typing import Any
 
-from pydantic import field_validator
-
 from judgekit.files.models import Name
 from judgekit.importers.record import ForeignModel, Imported, Record, under
 from judgekit.importers.source import Source
@@ -83,22 +81,17 @@ class _Stimulus(ForeignModel):
         return {"kind": "observe", "actor": actor, "text": text}
 
 
-class _EpisodeContent(ForeignModel):
-    action: _Action | None = None
-    actions: tuple[_Action, ...] = ()
-    stimuli: tuple[_Stimulus, ...] = ()
-
-
 class _MemoryEpisode(ForeignModel):
-    content: _EpisodeContent
+    content: Any
+    action: _Action | None = under("content.action")
+    actions: tuple[_Action, ...] = under("content.actions", default=())
+    stimuli: tuple[_Stimulus, ...] = under("content.stimuli", default=())
     simulation_timestamp: Moment | None = None
 
-    @field_validator("content", mode="before")
-    @classmethod
-    def _anything_else_is_a_note(cls, value: Any) -> Any:
-        if isinstance(value, dict) and value.keys() & _EpisodeContent.model_fields.keys():
-            return value
-        return {"stimuli": [{"type": "NOTE", "content": value}]}
+    def items(self) -> list[_Action | _Stimulus]:
+        if self.model_fields_set.isdisjoint(("action", "actions", "stimuli")):
+            return [_Stimulus(type="NOTE", content=self.content)]
+        return [*self.stimuli, *filter(None, self.actions or [self.action])]
 
 
 class _EpisodicMemory(ForeignModel):
@@ -113,10 +106,7 @@ class _TinyPerson(ForeignModel):
 
     def episodes(self) -> Iterator[tuple[_Action | _Stimulus, Moment | None]]:
         for episode in (*self.episodic_memory.memory, *self.episodic_memory.episodic_buffer):
-            content = episode.content
-            actions = content.actions or ((content.action,) if content.action else ())
-            items: tuple[_Action | _Stimulus, ...] = (*content.stimuli, *actions)
-            yield from ((item, episode.simulation_timestamp) for item in items)
+            yield from ((item, episode.simulation_timestamp) for item in episode.items())
 
     def agent(self) -> dict[str, Any]:
         # Early releases kept the agent's final state in the persona, as `current_goals` and such.
