@@ -56,8 +56,10 @@ def board(built_board, tmp_path):
 
 
 @pytest.fixture
-def cli(capsys):
+def cli(capsys, monkeypatch):
     """Run the command line in this process: `cli("show", path)` has `code`, `out` and `err`."""
     from tests.support.command import run
 
+    # On a busy machine, an import alone can last until the first line of progress is due.
+    monkeypatch.setattr("judgekit.cli.output.monotonic", lambda: 0)
     return lambda *arguments: run(arguments, capsys)
