@@ -3,12 +3,12 @@
 import asyncio
 import sys
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field, replace
-from functools import cache, cached_property, lru_cache, partial
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import asdict, replace
+from functools import cache, cached_property, partial
 from itertools import chain
 from random import Random
-from typing import Any, Self, cast
+from typing import Self, cast
 
 from pydantic import create_model
 
@@ -18,8 +18,7 @@ from judgekit.judges.protocol import (
     Judgment,
     PairRequest,
     Request,
-    check_citations,
-    check_quotations,
+    evidence_of,
     gather,
 )
 from judgekit.judges.questions import (
@@ -48,7 +47,7 @@ from judgekit.llm.retries import most_in_flight
 from judgekit.llm.settings import JudgeSettings
 from judgekit.metrics.choice import PAIR, Candidates, Winner
 from judgekit.metrics.kind import MetricKind
-from judgekit.metrics.ordinal import Scale
+from judgekit.metrics.ordinal import SHARE
 from judgekit.metrics.prompts import fenced
 from judgekit.metrics.rubric import Metric
 from judgekit.metrics.yes_no import YES_NO
@@ -70,7 +69,7 @@ class LLMJudge:
         self.name, self.settings, self.concurrency = model.name, model.settings, model.concurrency
         jointly = model.questions_per_call > 1 and self.settings.metrics_per_call == "all"
         self._bound = self.settings.call_metrics if jointly else ()
-        self._joint_calls = _SharedCalls()
+        self._joint_calls: dict[Hashable, asyncio.Task[Answer]] = {}
         self._fingerprints: dict[str, tuple[Metric, Identity, Fingerprint]] = {}
 
     @property
@@ -91,7 +90,7 @@ class LLMJudge:
             kind = YES_NO if metric.checklist else metric.scale
             made = self._fingerprint(kind, metric, WINDOW_RULE, self._asked_with(metric))
             if metric.has_units and self.model.questions_per_call > 1:
-                made = made.model_copy(update={"prompt": listed_digest(type(kind))})
+                made = made.model_copy(update={"prompt": listed_digest(kind)})
             last = self._fingerprints[metric.name] = metric, identity, made
         return last[2]
 
@@ -120,7 +119,8 @@ class LLMJudge:
         return [by_place[place] for place in range(len(requests))]
 
     async def choose(self, request: PairRequest) -> Choice:
-        texts = [view.text(facts=self.settings.facts) for view in request.views.values()]
+        views = request.views
+        texts = [view.text(facts=self.settings.facts) for view in views.values()]
         records = list(map(fenced, texts))
         question = Question(
             chat=partial(chat_form, PAIR, request.metric, records),
@@ -134,7 +134,7 @@ class LLMJudge:
         return Choice(
             winner=cast(Winner, PAIR.decide(answer).label),
             reasoning=answer.reasoning,
-            evidence=check_citations(answer.quotations, request.views),
+            evidence=tuple(evidence_of(q, views[q.record], q.record) for q in answer.quotations),
         )
 
     async def pick(
@@ -153,7 +153,7 @@ class LLMJudge:
         return among.decide(answer).label, answer
 
     async def aclose(self) -> None:
-        self._joint_calls.forget()  # The next run tries a failed call again.
+        self._joint_calls.clear()  # The next run tries a failed call again.
         vars(self).pop("_open_calls", None)  # It serves one event loop.
         await self.model.aclose()
 
@@ -165,7 +165,7 @@ class LLMJudge:
 
     @cached_property
     def _reader(self) -> Reader:
-        prompt = prompt_digest(Scale, self.model)
+        prompt = prompt_digest(SHARE, self.model)
         return Reader(
             ask=self._ask,
             cache=Cache(),
@@ -183,7 +183,7 @@ class LLMJudge:
         return Fingerprint(
             **asdict(identity) | {"scoring": scoring.format(rule=identity.scoring)},
             metric=metric.definition(),
-            prompt=prompt_digest(type(kind), self.model, joint=joint),
+            prompt=prompt_digest(kind, self.model, joint=joint),
             renderer=RENDERER,
             window_rule=window_rule,
             call_metrics=tuple(one.definition() for one in asked) if joint else (),
@@ -232,9 +232,7 @@ class LLMJudge:
         metric, records = request.metric, [excerpt.shown]
         agent = None if request.unit else request.agent  # A unit's question names it.
         if len(metrics := self._metrics_in_call(request)) > 1:
-            chat = joint_form(metrics, excerpt.shown, agent)
-            ask = partial(self.model.ask, Question(chat=lambda: chat, repeat=request.repeat))
-            joint = await self._joint_calls.once((chat.key, request.repeat), ask)
+            joint = await self._ask_once(joint_form(metrics, excerpt.shown, agent), request.repeat)
             return joint.parts[metrics.index(metric)]
         question = Question(
             chat=partial(chat_form, metric.scale, metric, records, agent),
@@ -243,6 +241,16 @@ class LLMJudge:
             fresh=request.fresh,
         )
         return await self.model.ask(question)
+
+    def _ask_once(self, chat: Chat, repeat: int) -> asyncio.Task[Answer]:
+        """One of the latest calls. The cache holds no failure, so each metric would pay for it."""
+        calls, key = self._joint_calls, (chat.key, repeat)
+        if key not in calls or calls[key].cancelled():
+            asking = self.model.ask(Question(chat=lambda: chat, repeat=repeat))
+            calls[key] = asyncio.create_task(asking)
+        if len(calls) > _REMEMBERED:
+            del calls[next(iter(calls))]
+        return calls[key]
 
 
 def _shares_calls(metric: Metric) -> bool:
@@ -253,7 +261,7 @@ def _judgment(request: Request, answer: Answer) -> Judgment:
     return Judgment(
         **request.metric.scale.decide(answer)._asdict(),
         reasoning=answer.reasoning,
-        evidence=check_quotations(answer.quotations, request.view),
+        evidence=tuple(evidence_of(cited, request.view) for cited in answer.quotations),
     )
 
 
@@ -282,33 +290,4 @@ def _calls(requests: Sequence[Request], most: int) -> Iterator[list[int]]:
 
 @cache
 def _with_choice(grounds: type[Reply], among: Candidates) -> type[Reply]:
-    choice: Any = among.letter_type()
-    return create_model(grounds.__name__, __base__=grounds, choice=(choice, ...))
-
-
-@dataclass
-class _SharedCall:
-    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
-    result: Answer | Exception | None = None
-
-
-class _SharedCalls:
-    """The latest calls. The cache holds no failure, so each metric would pay for one again."""
-
-    def __init__(self) -> None:
-        self._call = lru_cache(_REMEMBERED)(lambda key: _SharedCall())
-
-    async def once(self, key: Hashable, ask: Callable[[], Awaitable[Answer]]) -> Answer:
-        call = self._call(key)
-        async with call.lock:
-            if call.result is None:
-                try:
-                    call.result = await ask()
-                except Exception as error:
-                    call.result = error
-        if isinstance(call.result, Exception):
-            raise call.result
-        return call.result
-
-    def forget(self) -> None:
-        self._call.cache_clear()
+    return create_model(grounds.__name__, __base__=grounds, choice=among.letter_type())

@@ -1,7 +1,6 @@
 """From a name, a file or settings to a judge. Loading imports neither litellm nor torch."""
 
 import asyncio
-import difflib
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -170,7 +169,7 @@ def read_settings(spec: object) -> Settings:
 def _read_file(file: Path, *, is_member: bool = False) -> Settings:
     """What it names is found beside it: a fitted model, and a member's own file."""
     if not file.exists():
-        raise JudgeError(f"The judge's file {file} does not exist.{_nearest_file(file)}")
+        raise JudgeError(f"The judge's file {file} does not exist.")
     document = read_document(file)
     kind = _settings_type(data := document.data)
     if kind is PanelSettings and is_member:
@@ -192,11 +191,6 @@ def _settings_type(data: object) -> type[Settings]:
     fields = set(map(field_name, data)) if isinstance(data, Mapping) else set()
     is_panel = "model" not in fields and fields & _PANEL_FIELDS
     return PanelSettings if is_panel else JudgeSettings
-
-
-def _nearest_file(path: Path) -> str:
-    nearest = difflib.get_close_matches(path.name, [f.name for f in path.parent.glob("*")], n=1)
-    return f" Did you mean {path.with_name(nearest[0])}?" if nearest else ""
 
 
 def _overridden(

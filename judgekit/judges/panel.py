@@ -42,22 +42,15 @@ class Panel:
     by_unit = True
 
     def __init__(self, settings: PanelSettings, members: Sequence[PairJudge]) -> None:
-        self.settings = settings
+        self.settings, self.name = settings, settings.name
+        self.concurrency = max(getattr(member, "concurrency", 0) for member in members)
         by_name = sorted(members, key=lambda member: member.name)
         self.members = by_name if settings.sure is None else list(members)
         self.quorum = settings.quorum or len(members) // 2 + 1
 
     @property
-    def name(self) -> str:
-        return self.settings.name
-
-    @property
     def own_settings(self) -> PanelSettings:
         return self.settings
-
-    @property
-    def concurrency(self) -> int:
-        return max(getattr(member, "concurrency", 0) for member in self.members)
 
     def for_metrics(self, metrics: Sequence[Metric]) -> Self:
         members = [for_metrics(member, metrics) for member in self.members]

@@ -8,29 +8,19 @@ import unicodedata
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import (
-    TYPE_CHECKING,
-    Any,
-    Protocol,
-    Self,
-    TypeVar,
-    cast,
-    runtime_checkable,
-)
+from typing import Any, Protocol, Self, TypeVar, cast, runtime_checkable
 
 from pydantic import Field
 
 from judgekit.errors import BudgetError
 from judgekit.files.models import StrictModel, digest
-from judgekit.metrics.choice import PAIR, PairQuotation, Winner
+from judgekit.metrics.checklist import Criterion
+from judgekit.metrics.choice import PAIR, Winner
 from judgekit.metrics.prompts import Quotation
+from judgekit.metrics.rubric import Metric
 from judgekit.ratings.rows import Evidence, Reading, Status, UnitCounts, WindowScore
+from judgekit.trajectory.models import View
 from judgekit.trajectory.units import SCOPES, Context, Unit
-
-if TYPE_CHECKING:
-    from judgekit.metrics.checklist import Criterion
-    from judgekit.metrics.rubric import Metric
-    from judgekit.trajectory.models import View
 
 J = TypeVar("J", bound="Judge")
 T = TypeVar("T")
@@ -289,27 +279,10 @@ def checked(judgment: object, metric: Metric) -> Judgment:
     return Judgment.failed(problem) if problem else judgment
 
 
-def check_quotations(quotations: Iterable[Quotation], view: View) -> tuple[Evidence, ...]:
-    """Every quotation, marked. One that does not match is kept, as it tells about the judge."""
-    return tuple(
-        Evidence(
-            event=cited.event,
-            quote=cited.quote,
-            verified=is_quoted(cited.quote, view.event_text(cited.event) or ""),
-        )
-        for cited in quotations
-    )
-
-
-def check_citations(
-    quotations: Iterable[PairQuotation], views: Mapping[str, View]
-) -> tuple[Evidence, ...]:
-    """Every quotation, checked against the candidate that it cites and not the other."""
-    return tuple(
-        checked.model_copy(update={"candidate": cited.record})
-        for cited in quotations
-        for checked in check_quotations([cited], views[cited.record])
-    )
+def evidence_of(cited: Quotation, view: View, candidate: str | None = None) -> Evidence:
+    """A quotation, marked. One that does not match is kept, as it tells about the judge."""
+    verified = is_quoted(cited.quote, view.event_text(cited.event) or "")
+    return Evidence(event=cited.event, quote=cited.quote, verified=verified, candidate=candidate)
 
 
 def is_quoted(quote: str, source: str) -> bool:

@@ -17,7 +17,7 @@ from judgekit.llm.reply import REPAIR, Joint, Listed, Message, Reply
 from judgekit.metrics.checklist import Criterion
 from judgekit.metrics.kind import MetricKind
 from judgekit.metrics.ordinal import Scale
-from judgekit.metrics.prompts import Quotation
+from judgekit.metrics.prompts import SHORT, Quotation
 from judgekit.metrics.rubric import Metric
 
 _JOINT_ROLE = Scale.chat.role.replace("on one question", "on several questions, each by itself")
@@ -68,13 +68,16 @@ def short_form(
 ) -> Short:
     """`data` is the text within the records' blocks."""
     guided = [*records[:-1], "\n\n".join([records[-1], *_guidance([metric])])]
-    prompt, options = kind.short_prompt(metric, guided, agent)
+    prompt = kind.short.prompt.format(
+        agent="".join(SHORT.only(agent)),
+        question=metric.question,
+        **kind.short_fields(metric, guided),
+    )
     return Short(
         prompt=prompt,
-        options=options,
+        options=kind.short_options,
         # Only a single record is asked about often enough to be worth keeping.
         shared=prompt.index(records[0]) + len(records[0]) if len(records) == 1 else 0,
-        options_name=kind.short.options_name,
         reasoning=kind.short.reasoning,
         record=data,
     )
@@ -167,11 +170,6 @@ def answers_type(kind: MetricKind, count: int) -> type[Answers]:
     return made
 
 
-@cache
-def listed_digest(kind: type[MetricKind]) -> str:
-    return digest([_LISTED_ROLE, _NOT_APPLICABLE, _LISTED_REPLY, _EXAMPLE, REPAIR, kind.__name__])
-
-
 def _guidance(metrics: Iterable[Metric], criteria: Iterable[Criterion | None] = ()) -> list[str]:
     """The rubric's instructions and examples. A criterion's example has its question."""
     lines: list[str] = []
@@ -186,10 +184,15 @@ def _guidance(metrics: Iterable[Metric], criteria: Iterable[Criterion | None] = 
     return list(dict.fromkeys(lines))
 
 
-def prompt_digest(kind: type[MetricKind], model: Model, *, joint: bool = False) -> str:
+def prompt_digest(kind: MetricKind, model: Model, *, joint: bool = False) -> str:
     """A hash of the templates of the form that the model takes, for fingerprints."""
-    alone = digest(model.form_of(chat=kind.chat_templates(REPAIR), short=kind.short_templates()))
+    alone = digest(model.form_of(**kind.templates(REPAIR)))
     return digest([alone, _JOINT_ROLE, _NAMED, _JOINT_REPLY, _field_name(0)]) if joint else alone
+
+
+def listed_digest(kind: MetricKind) -> str:
+    name = type(kind).__name__
+    return digest([_LISTED_ROLE, _NOT_APPLICABLE, _LISTED_REPLY, _EXAMPLE, REPAIR, name])
 
 
 @cache
@@ -201,7 +204,7 @@ def reply_type(kind: MetricKind) -> type[Reasoned]:
 @cache
 def _joint_reply_type(kinds: tuple[MetricKind, ...]) -> type[Joint]:
     fields: dict[str, Any] = {
-        _field_name(place): (create_model(f"Rating{place + 1}", __base__=reply_type(kind)), ...)
+        _field_name(place): create_model(f"Rating{place + 1}", __base__=reply_type(kind))
         for place, kind in enumerate(kinds)
     }
     return create_model("Ratings", __base__=Joint, **fields)

@@ -3,9 +3,11 @@
 import asyncio
 import hashlib
 import json
+from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import TypeVar
 from uuid import uuid4
 
 import tenacity
@@ -14,13 +16,17 @@ from judgekit.errors import JudgeError, warn
 from judgekit.llm.batches import Batches, BatchResults, FullQueueError, NotFoundError, Vendor
 from judgekit.llm.cache import Cache
 from judgekit.llm.model import CallError, TooLongError
+from judgekit.llm.reply import Message, UnusableReplyError
 from judgekit.llm.transport import (
     Call,
     Completion,
     RefusedParameterError,
     TransientError,
     Transport,
+    Write,
 )
+
+T = TypeVar("T")
 
 _LASTING = (RefusedParameterError, TooLongError)
 """Their tickets stay: a resumed run needs the same answer to reach the calls that followed."""
@@ -51,23 +57,8 @@ class _Gathering:
     length: int = 0
 
 
-@dataclass(frozen=True, kw_only=True)
-class _CallChain:
-    """A first call and those that follow from its reply: repairs, and more room."""
-
-    first: Call
-    tickets: list[Ticket] = field(default_factory=list)
-
-    def goes_on_with(self, call: Call) -> bool:
-        start = self.first.messages
-        return (
-            call != self.first
-            and call.parameters.keys() == self.first.parameters.keys()
-            and list(call.messages[: len(start)]) == list(start)
-        )
-
-
-_chain: ContextVar[_CallChain | None] = ContextVar("chain", default=None)
+_taken: ContextVar[list[Ticket]] = ContextVar("taken")
+"""The tickets whose replies one question has had so far: the first, repairs, and more room."""
 
 
 class BatchTransport(Transport):
@@ -84,22 +75,26 @@ class BatchTransport(Transport):
         self._most_requests = self._vendor.most_requests
         self._turn: AbstractAsyncContextManager[None] = nullcontext()
 
-    async def send(self, call: Call) -> Completion:
-        # A resumed run reaches a waiting repair only by way of the reply that needed it. So the
-        # tickets of a chain, spent as each reply is taken, come back while it goes on.
-        chain = _chain.get()
-        if chain is None or not chain.goes_on_with(call):
-            _chain.set(chain := _CallChain(first=call))
-        request = hashlib.sha256(self._body(call)).hexdigest()
-        self._tickets.keep(*chain.tickets)
+    async def valid_reply(
+        self, messages: Sequence[Message], write: Write, read: Callable[[str], T]
+    ) -> T:
+        """A resumed run reaches a waiting repair only by way of the reply that needed it.
+
+        So a question's tickets are spent together, when it is answered or has failed.
+        """
+        taken: list[Ticket] = []
+        _taken.set(taken)
         try:
-            completion = await self._resume(call, request, chain)
-            completion = completion or await self._submit(call, request, chain)
-        except CallError:
-            self._tickets.spend(*chain.tickets)
+            reply = await super().valid_reply(messages, write, read)
+        except (CallError, UnusableReplyError):
+            self._tickets.spend(*taken)
             raise
-        self._tickets.spend(*chain.tickets)
-        return completion
+        self._tickets.spend(*taken)
+        return reply
+
+    async def send(self, call: Call) -> Completion:
+        request = hashlib.sha256(self._body(call)).hexdigest()
+        return await self._resume(call, request) or await self._submit(call, request)
 
     async def aclose(self) -> None:
         for task in self._results.values():
@@ -108,7 +103,7 @@ class BatchTransport(Transport):
         await self._vendor.aclose()
         self._batches.close()
 
-    async def _resume(self, call: Call, request: str, chain: _CallChain) -> Completion | None:
+    async def _resume(self, call: Call, request: str) -> Completion | None:
         """The reply that an earlier process paid for. Its failures cost nothing, and are let go."""
         while ticket := self._tickets.claim(request):
             if ticket.token not in self._results:
@@ -122,7 +117,7 @@ class BatchTransport(Transport):
                 pass
             else:
                 try:
-                    return self._read(results, ticket, call, chain)
+                    return self._read(results, ticket, call)
                 except _LASTING:
                     raise
                 except (CallError, JudgeError):
@@ -131,11 +126,11 @@ class BatchTransport(Transport):
         return None
 
     @tenacity.retry(retry=tenacity.retry_if_exception_type(FullQueueError))
-    async def _submit(self, call: Call, request: str, chain: _CallChain) -> Completion:
+    async def _submit(self, call: Call, request: str) -> Completion:
         ticket, gathering = self._gather(call, request)
         try:
             results = await asyncio.shield(self._results[ticket.token])
-            return self._read(results, ticket, call, chain)
+            return self._read(results, ticket, call)
         except _LASTING:
             raise
         except (CallError, FullQueueError) as error:
@@ -144,14 +139,12 @@ class BatchTransport(Transport):
                 self._shrink(len(gathering.tickets), error)
             raise
 
-    def _read(
-        self, results: BatchResults, ticket: Ticket, call: Call, chain: _CallChain
-    ) -> Completion:
+    def _read(self, results: BatchResults, ticket: Ticket, call: Call) -> Completion:
         try:
             completion = self._vendor.read(results.take(ticket.custom_id), call)
         except (KeyError, TypeError, AttributeError):
             raise TransientError("its result is outside the batch protocol") from None
-        chain.tickets.append(ticket)
+        _taken.get().append(ticket)
         return completion
 
     def _body(self, call: Call) -> bytes:

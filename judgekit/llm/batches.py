@@ -5,7 +5,7 @@ import time
 from abc import ABC, abstractmethod
 from asyncio import sleep
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field, replace
 from tempfile import TemporaryFile
 from typing import Any, TypeVar
@@ -26,8 +26,8 @@ _LONGEST_PAUSE = 60.0
 _MOST_FAILURES = 60
 _SKEW = 3600
 """The most seconds by which the vendor's clock may be behind ours."""
-_MALFORMED = (KeyError, TypeError, ValueError, AttributeError)
-_GOES_ON = "If you stop, it goes on at the provider, and the same command collects its replies."
+_PASSING = (TransientError, KeyError, TypeError, ValueError, AttributeError)
+"""The others come of a response that is outside the protocol."""
 _NO_CALL = Call(messages=(), parameters={}, reply_type=Reply)
 
 T = TypeVar("T")
@@ -57,15 +57,6 @@ class BatchRecord:
     since: float = field(default_factory=time.time)
     batch: str | None = None
     """The vendor's id, once it has told us."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Ending:
-    paths: Sequence[str]
-    """Where the results are, as JSON Lines."""
-    state: str
-    errors: str = ""
-    """Why the batch failed as a whole."""
 
 
 class Vendor(HttpClient, ABC):
@@ -102,7 +93,7 @@ class Vendor(HttpClient, ABC):
         """Whether a batch in the account's list can be the recorded one."""
 
     @abstractmethod
-    async def ending(self, batch: str) -> Ending | None:
+    async def results(self, batch: str) -> "BatchResults | None":
         """None while the batch runs."""
 
     @abstractmethod
@@ -151,16 +142,16 @@ class Vendor(HttpClient, ABC):
 class BatchResults:
     """The lines of an ended batch by their `custom_id`, in whatever order they came."""
 
-    def __init__(self, batch: str, ending: Ending) -> None:
-        self._batch = batch
-        self._ending = ending
+    def __init__(self, batch: str, paths: Sequence[str], state: str, errors: str = "") -> None:
+        """`paths` lead to its JSON Lines at the vendor. `errors` say why it failed as a whole."""
+        self._batch, self._paths, self._state, self._errors = batch, paths, state, errors
         self._offsets: dict[str, int] = {}
         self._file = TemporaryFile()  # noqa: SIM115  Open until the last line is taken.
 
     async def download(self, vendor: Vendor) -> None:
         """A torn download raises, and can be tried again."""
         self._file.truncate(self._file.seek(0))
-        for path in self._ending.paths:
+        for path in self._paths:
             await vendor.fetch("GET", path, into=self._file)
             self._file.write(b"\n")
         offset = self._file.seek(0)
@@ -185,9 +176,8 @@ class BatchResults:
         self._file.close()
 
     def _absence(self) -> Exception:
-        state = self._ending.state
-        if state == "failed":
-            return JudgeError(f"The batch {self._batch} failed: {self._ending.errors:.500}")
+        if (state := self._state) == "failed":
+            return JudgeError(f"The batch {self._batch} failed: {self._errors:.500}")
         if state == "cancelled":
             return CancelledBatchError()
         return TransientError(f"the batch {self._batch} {state} without an answer to this request")
@@ -200,7 +190,6 @@ class Batches:
         self._vendor = vendor
         self._cache = cache
         self._judge = vendor.endpoint.settings.rater
-        self._unfinished: set[str] = set()
         self._files = ExitStack()
 
     def announce(self, token: str, size: int) -> BatchRecord:
@@ -218,7 +207,7 @@ class Batches:
             batch = await self._vendor.create(lines, record.token)
         except UnreachableError:
             raise
-        except (TransientError, *_MALFORMED) as error:
+        except _PASSING as error:
             await sleep(_FIRST_PAUSE)  # The vendor may have accepted it all the same.
             if results := await self._find(record):
                 return results
@@ -240,11 +229,6 @@ class Batches:
 
     def close(self) -> None:
         self._files.close()
-        for batch in sorted(self._unfinished):
-            warn(
-                f"The batch {batch} of {self._judge} goes on at the provider, and will be billed. "
-                "The same command collects its replies."
-            )
 
     def _record(self, record: BatchRecord) -> None:
         self._cache.set(["batch", record.token], asdict(record))
@@ -266,18 +250,15 @@ class Batches:
         return None
 
     async def _wait(self, batch: str, size: int) -> BatchResults:
-        warn(f"{self._judge} waits for the batch {batch} (requests: {size}). {_GOES_ON}")
+        warn(
+            f"{self._judge} waits for the batch {batch} (requests: {size}). If you stop, it goes "
+            "on at the provider, and will be billed. The same command collects its replies."
+        )
         what = f"the batch {batch}"
         poll = tenacity.AsyncRetrying(retry=tenacity.retry_if_not_result(bool), wait=_pause)
-        self._unfinished.add(batch)
         try:
-            ending: Ending = await poll(self._persist, what, self._vendor.ending, batch)
-        except Exception:  # Not a cancellation, after which `close` speaks.
-            self._unfinished.discard(batch)
-            raise
-        self._unfinished.discard(batch)
-        try:
-            results = self._files.enter_context(closing(BatchResults(batch, ending)))
+            results: BatchResults = await poll(self._persist, what, self._vendor.results, batch)
+            self._files.callback(results.close)
             await self._persist(what, results.download, self._vendor)
         except OSError as error:
             raise JudgeError(
@@ -288,34 +269,23 @@ class Batches:
 
     async def _persist(self, what: str, ask: Callable[[Any], Awaitable[T]], about: object) -> T:
         """Outlast transient errors here: a retry further up would pay for a second batch."""
-
-        def problem(state: tenacity.RetryCallState) -> str:
-            error = _error(state)
-            cause = error if isinstance(error, CallError) else "a response outside the protocol"
-            return f"{self._judge} cannot read {what} ({cause})"
-
-        def report(state: tenacity.RetryCallState) -> None:
-            if state.attempt_number == 3:
-                warn(f"{problem(state)}, and keeps trying.")
-
-        def give_up(state: tenacity.RetryCallState) -> None:
-            raise JudgeError(f"{problem(state)}. The same command resumes.")
-
         attempts = tenacity.AsyncRetrying(
-            retry=tenacity.retry_if_exception_type((TransientError, *_MALFORMED)),
+            retry=tenacity.retry_if_exception_type(_PASSING),
             stop=tenacity.stop_after_attempt(_MOST_FAILURES),
             wait=_pause,
-            before_sleep=report,
-            retry_error_callback=give_up,
+            reraise=True,
         )
-        return await attempts(ask, about)
+        try:
+            return await attempts(ask, about)
+        except _PASSING as error:
+            cause = error if isinstance(error, CallError) else "a response outside the protocol"
+            raise JudgeError(
+                f"{self._judge} cannot read {what} ({cause}). The same command resumes."
+            ) from None
 
 
 def _pause(state: tenacity.RetryCallState) -> float:
     """Longer each time, and at least what the server asks for."""
     growing = tenacity.wait_exponential(_FIRST_PAUSE, max=_LONGEST_PAUSE, exp_base=1.5)
-    return max(growing(state), getattr(_error(state), "retry_after", None) or 0)
-
-
-def _error(state: tenacity.RetryCallState) -> BaseException | None:
-    return state.outcome.exception() if state.outcome else None
+    error = state.outcome.exception() if state.outcome else None
+    return max(growing(state), getattr(error, "retry_after", None) or 0)

@@ -7,9 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Protocol
+from functools import partial
+from typing import Protocol, TypeVar
 
 from judgekit.errors import BudgetError, InputError, JudgeError
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,33 +82,20 @@ class CallTally:
 
 _LEDGER: ContextVar[Ledger | None] = ContextVar("ledger", default=None)
 _TALLY: ContextVar[CallTally | None] = ContextVar("tally", default=None)
-
-
-def current_ledger() -> Ledger | None:
-    return _LEDGER.get()
-
-
-def current_tally() -> CallTally | None:
-    """None unless this is a dry run."""
-    return _TALLY.get()
+"""None unless this is a dry run."""
 
 
 @contextmanager
-def use_ledger(ledger: Ledger | None) -> Iterator[None]:
-    token = _LEDGER.set(ledger)
+def _setting(variable: ContextVar[T], value: T) -> Iterator[None]:
+    token = variable.set(value)
     try:
         yield
     finally:
-        _LEDGER.reset(token)
+        variable.reset(token)
 
 
-@contextmanager
-def use_tally(tally: CallTally) -> Iterator[None]:
-    token = _TALLY.set(tally)
-    try:
-        yield
-    finally:
-        _TALLY.reset(token)
+current_ledger, use_ledger = _LEDGER.get, partial(_setting, _LEDGER)
+current_tally, use_tally = _TALLY.get, partial(_setting, _TALLY)
 
 
 def note_cached(day: str) -> None:

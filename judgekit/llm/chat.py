@@ -296,7 +296,7 @@ class Parameters:
     @cached_property
     def sent(self) -> dict[str, Any]:
         kept = {name: value for name, value in self._asked.items() if name not in self._dropped}
-        return _FEWER | kept if self._asks_for_fewer else kept
+        return _FEWER | kept if "logprobs" in kept and "top_logprobs" not in kept else kept
 
     @property
     def refused(self) -> dict[str, Any]:
@@ -314,15 +314,7 @@ class Parameters:
             self._confirmed |= new
             self._cache.set(self._key, sorted(self._dropped))
             names = ", ".join(f"{name}={self._asked[name]}" for name in sorted(new))
-            how = "without"
-            if self._asks_for_fewer and "top_logprobs" in new:
-                fewer = f"with top_logprobs={_FEWER['top_logprobs']}"
-                how = fewer if len(new) == 1 else f"{fewer} and without the rest"
-            warn(f"{self._judge} refused {names}. It runs {how}, as its fingerprint records.")
-
-    @property
-    def _asks_for_fewer(self) -> bool:
-        return "top_logprobs" in self._dropped and "logprobs" not in self._dropped
+            warn(f"{self._judge} refused {names}. It runs without, as its fingerprint records.")
 
     @cached_property
     def _dropped(self) -> set[str]:

@@ -4,13 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-import transformers
 from numpy.typing import NDArray
 
-from judgekit.errors import JudgeError
-from judgekit.llm.engine import best_device, loading
+from judgekit.llm.loading import best_device, load_encoder, load_tokenizer, loading
 from judgekit.llm.padding import of_like_length
-from judgekit.llm.weights import Weights, first_line
+from judgekit.llm.weights import Weights
 
 _PIECE_TOKENS = 128
 _MOST_LAYERS = 7
@@ -22,27 +20,10 @@ class SentenceEncoder:
     def __init__(self, weights: Weights) -> None:
         self._device = best_device()
         self._batch_tokens = 512 if self._device == "cpu" else 16384
-        try:
-            with loading():
-                self._tokenizer = transformers.AutoTokenizer.from_pretrained(
-                    weights.source, **weights.options
-                )
-                model, report = transformers.AutoModel.from_pretrained(
-                    weights.source,
-                    dtype=torch.float32,
-                    use_safetensors=True,
-                    output_loading_info=True,
-                    **weights.options,
-                )
-            if lacking := [key for key in report["missing_keys"] if "pooler" not in key]:
-                raise ValueError(f"it lacks the weights {min(lacking)}")
-            self._model = model.to(self._device).eval()
+        with loading(weights, "Name a text encoder such as BERT, with safetensors weights,"):
+            self._tokenizer = load_tokenizer(weights)
+            self._model = load_encoder(weights, self._device)
             self.width = self.encode(["a"])[0].shape[-1]
-        except Exception as error:  # A bad checkpoint raises the errors of several libraries.
-            raise JudgeError(
-                f"The encoder {weights.source!r} cannot be loaded: {first_line(error)}. Name a "
-                "text encoder such as BERT that has safetensors weights and needs no custom code."
-            ) from None
 
     def encode(self, sentences: Sequence[str]) -> list[NDArray[np.float16]]:
         """For each sentence, the mean over its tokens. A long one is read in pieces.

@@ -4,18 +4,16 @@ import hashlib
 import pkgutil
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from importlib import import_module
-from importlib.metadata import entry_points
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
-from judgekit.errors import InputError, warn
+from judgekit.errors import InputError
 from judgekit.llm.reply import Message, Reply, schema_digest, text_of
 from judgekit.llm.settings import RULES, JudgeSettings, Settings, members_of, provider_of
-
-GROUP = "judgekit.providers"
+from judgekit.metrics.prompts import ModelAnswer
 
 TOKENS_PER_ANSWER = 100
 """The room for each answer of a `Listed` reply."""
@@ -42,7 +40,6 @@ _COUNT = re.compile(
     rf"|current length is) \(?{_NUMBER}(?![\d,]* (?:output|characters))",
     re.I,
 )
-_REFUSING_STATUSES = {*range(400, 500), 529} - {408, 499}
 _MARGIN = 0.9
 _LEAST_SHRINKING = 0.8
 
@@ -78,8 +75,6 @@ class Short:
     options: Options
     shared: int = 0
     """How many of the prompt's first characters other questions are likely to begin with."""
-    options_name: str = "the options"
-    """What a failure calls them."""
     reasoning: str = "{shares}"
     """Stands for the reasons that the model cannot write. It may hold `{mass}` and `{shares}`."""
     record: str = ""
@@ -100,16 +95,9 @@ class Question:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Answer:
-    """What any model answers, in terms of what the options stand for."""
+class Answer(ModelAnswer):
+    """A decision, with whatever the model wrote beside it."""
 
-    decision: str
-    method: Literal["stated", "likeliest"] = "stated"
-    """Whether the model wrote the decision, or it is the first of the likeliest options."""
-    tied: bool = False
-    """Whether another option is just as likely."""
-    probabilities: dict[str, float] | None = None
-    """Of each option, in order, where they can be read. They sum to 1."""
     reasoning: str = ""
     quotations: Sequence[Any] = ()
     """The reply's `evidence`, not yet checked."""
@@ -152,11 +140,7 @@ class Model(ABC):
     """The shortest prefix that costs less after one call. None where waiting gains nothing."""
 
     def __init__(self, settings: JudgeSettings) -> None:
-        self.settings = settings
-
-    @property
-    def name(self) -> str:
-        return self.settings.rater
+        self.settings, self.name = settings, settings.rater
 
     @property
     def identity(self) -> Identity:
@@ -204,10 +188,7 @@ class Model(ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class Provider:
-    """Makes the models whose names begin with one of its prefixes and a slash.
-
-    It is the `PROVIDER` of a file in `llm/providers/`, or an entry point of another package.
-    """
+    """Makes the models whose names begin with one of its prefixes and a slash."""
 
     prefixes: tuple[str, ...]
     """With none, it gets every model that no other provider takes."""
@@ -236,40 +217,20 @@ def models_of(settings: Settings) -> list[Model]:
 
 @cache
 def all_providers() -> list[Provider]:
-    """The first with a model's prefix takes it, so no other package replaces one of our own."""
+    """The `PROVIDER` of each file in `providers/`. The one that takes any model is the last."""
     folder = import_module(f"{__package__}.providers")  # By name, as its files import this one.
     files = pkgutil.iter_modules(folder.__path__, f"{folder.__name__}.")
-    found = [*(import_module(file.name).PROVIDER for file in files), *_installed_providers()]
+    found = [import_module(file.name).PROVIDER for file in files]
     return sorted(found, key=lambda provider: not provider.prefixes)
-
-
-def _installed_providers() -> Iterator[Provider]:
-    for point in sorted(entry_points(group=GROUP), key=lambda point: point.name):
-        try:
-            if not isinstance(provider := point.load(), Provider):
-                raise TypeError("it is not a Provider")
-        except (Exception, SystemExit) as error:
-            origin = f"The provider {point.name!r} ({point.value})"
-            warn(f"{origin} was left out: {error!r}. Mend or uninstall its package.")
-        else:
-            yield provider
 
 
 class CallError(Exception):
     """This question got no answer, and others may. The message is the cause, free of secrets."""
 
-    status: int | None = None
-    """Of the HTTP response, where there was one."""
-
-    @property
-    def was_sent(self) -> bool:
-        """Whether the request may have reached the server."""
-        return True
-
-    @property
-    def may_be_billed(self) -> bool:
-        """Whether the model may have done its work all the same."""
-        return self.was_sent and self.status not in _REFUSING_STATUSES
+    was_sent = True
+    """Whether the request may have reached the server."""
+    may_be_billed = True
+    """Whether the model may have done its work all the same."""
 
 
 class TooLongError(CallError):

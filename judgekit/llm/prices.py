@@ -1,6 +1,5 @@
 """What a call costs and how much a model reads, by the judge's file or by litellm's own list."""
 
-import difflib
 import json
 import re
 from collections.abc import Iterator, Mapping
@@ -124,7 +123,7 @@ def tariff_of(settings: JudgeSettings) -> Tariff | None:
 @cache
 def listed(model: str) -> Mapping[str, Any]:
     """litellm's facts about a model. They are read from its file, as importing it takes seconds."""
-    data = _model_list()
+    data = file.read_bytes() if (file := in_litellm(_LIST)) else b""
     provider, _, bare = model.partition("/")
     if f'{bare or model}"'.encode(errors="replace") not in data:  # Far quicker than parsing.
         return {}
@@ -133,26 +132,6 @@ def listed(model: str) -> Mapping[str, Any]:
         return models[model]
     facts = models.get(bare, {})
     return facts if facts.get("litellm_provider", "").partition("-")[0] == provider else {}
-
-
-def nearest_model(model: str) -> str:
-    """A suggestion from litellm's list, or nothing."""
-    models = json.loads(_model_list())
-    prefix, slash, _ = model.partition("/")
-    known = {"rules"} | {
-        f"{prefix}/{name}"
-        if slash and facts.get("litellm_provider") == prefix and not name.startswith(f"{prefix}/")
-        else name
-        for name, facts in models.items()
-        if facts.get("mode") == "chat"
-    }
-    nearest = difflib.get_close_matches(model.lower(), known, n=1, cutoff=0.8)
-    return f"Did you mean {nearest[0]!r}?" if nearest and nearest[0] != model else ""
-
-
-def _model_list() -> bytes:
-    """litellm's facts by model name, as JSON."""
-    return file.read_bytes() if (file := in_litellm(_LIST)) else b"{}"
 
 
 def _tiers(facts: Mapping[str, Any]) -> Iterator[tuple[int, Price]]:

@@ -13,7 +13,6 @@ from judgekit.errors import JudgeError
 from judgekit.llm.endpoint import Endpoint
 from judgekit.llm.logprobs import Token
 from judgekit.llm.model import CallError, TooLongError
-from judgekit.llm.prices import nearest_model
 from judgekit.llm.reply import lone_object, text_of
 from judgekit.llm.transport import (
     BadReplyError,
@@ -39,6 +38,7 @@ _ONLY_THINKING = (
     "Turn its thinking off, or correct the server's reasoning parser."
 )
 
+_UNBILLED = {*range(400, 500), 529} - {408, 499}
 _CODE_FIELDS = ("code", "type", "error_code", "quotaId")
 _NUMBER = re.compile(r"\d+(\.\d+)?")
 
@@ -171,7 +171,8 @@ def read_error(
     error = _HttpError(status, body, headers, call, endpoint)
     failure = error.of_access() or error.of_call()
     if isinstance(failure, CallError):
-        failure.status = status
+        failure.was_sent = True
+        failure.may_be_billed &= isinstance(failure, BadReplyError) or status not in _UNBILLED
     return failure
 
 
@@ -254,12 +255,9 @@ class _HttpError:
             kind = RateLimitError if status in (402, 429) else TransientError
             return kind(cause, retry_after=self._wait())
         if status in (404, 405) or self._says(_NO_MODEL):
-            model = endpoint.settings.model
-            if endpoint.url:  # The names of hosted models say nothing of what this server has.
-                fix = "Check the name, and that the endpoint is whole; most end in /v1."
-            else:
-                fix = nearest_model(model) or "Check the name."
-            return JudgeError(f"{self.server} has no model {model!r} ({cause}). {fix}")
+            too = ", and that the endpoint is whole; most end in /v1" if endpoint.url else ""
+            lacking = f"{self.server} has no model {endpoint.settings.model!r}"
+            return JudgeError(f"{lacking} ({cause}). Check the name{too}.")
         if status == 403 and not re.search("moderation|flagged|policy", message, re.I):
             fix = f"Check {endpoint.key_variable}."
             return JudgeError(f"{self.server} denies access ({cause}). {fix}")

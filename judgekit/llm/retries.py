@@ -6,7 +6,7 @@ from asyncio import sleep
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
 from weakref import WeakValueDictionary
 
@@ -51,7 +51,9 @@ class Sender:
         self._settings, self._endpoint = endpoint.settings, endpoint
         self._open_transport = open_transport
         self._limiter: Limiter | None = None
-        self._outage = _Outage()
+        self._lost_calls = 0
+        self._faults: list[float] = []
+        """When each attempt failed. Like the lost calls, since the last answer."""
         self._reached = False
         self._answers = 0
 
@@ -84,7 +86,7 @@ class Sender:
             raise JudgeError(f"There is {last}. Check the address, and that the server runs.")
         if isinstance(last, RateLimitError) and self._answers == answers_before:
             raise self._stop("refuses every request, so its quota may be used up", cause)
-        self._outage.calls += 1
+        self._lost_calls += 1
         await self._stop_if_hopeless(call, last)
         raise CallError(cause)
 
@@ -104,10 +106,10 @@ class Sender:
             if isinstance(error, TransientError):
                 failures.append(error)
                 if not isinstance(error, RateLimitError):
-                    self._outage.attempts.append(limiter.loop.time())
+                    self._faults.append(limiter.loop.time())
                 await self._stop_if_hopeless(call, error)
             raise
-        self._outage, self._reached = _Outage(), True
+        self._lost_calls, self._faults, self._reached = 0, [], True
         self._answers += 1
         return completion
 
@@ -122,9 +124,11 @@ class Sender:
     async def _stop_if_hopeless(self, call: Call, error: TransientError) -> None:
         if (asked := error.retry_after or 0) > _LONGEST_WAIT:
             raise self._stop(f"asks for a wait of {asked / 60:.0f} minutes", error) from None
+        now = asyncio.get_running_loop().time()
+        is_silent = len(self._faults) >= _STREAK and now - self._faults[0] >= _SILENCE
         # A batch would take hours over the trial request.
-        if self._outage.is_long() and not self._settings.batch:
-            self._outage = _Outage()  # One trial serves the whole streak.
+        if (is_silent or self._lost_calls >= _STREAK) and not self._settings.batch:
+            self._lost_calls, self._faults = 0, []  # One trial serves the whole streak.
             answers = self._answers  # The trial can time out in a queue behind calls that succeed.
             if await self._trial_fails(call) and self._answers == answers:
                 raise self._stop("has stopped answering", error) from None
@@ -149,21 +153,6 @@ class Sender:
         return JudgeError(
             f"{self._settings.model} at {self._endpoint.public or 'its provider'} {problem}: "
             f"{str(cause).rstrip('.')}. Run the same command later, and it resumes."
-        )
-
-
-@dataclass
-class _Outage:
-    """The failures since a model's last answer."""
-
-    calls: int = 0
-    attempts: list[float] = field(default_factory=list)
-    """When each failed."""
-
-    def is_long(self) -> bool:
-        return self.calls >= _STREAK or (
-            len(self.attempts) >= _STREAK
-            and asyncio.get_running_loop().time() - self.attempts[0] >= _SILENCE
         )
 
 

@@ -104,8 +104,6 @@ class Transport(ABC):
 class BadReplyError(CallError):
     """The reply ran out of room or broke the schema, and the server says so with an error."""
 
-    may_be_billed = True
-
     def __init__(self, cause: str, *, text: str = "", is_cut: bool = True) -> None:
         super().__init__(cause)
         ending = "length" if is_cut else "stop"
@@ -115,16 +113,11 @@ class BadReplyError(CallError):
 class RefusedParameterError(CallError):
     """The model does not take a parameter, or not this value of it."""
 
-    may_be_billed = False
+    was_sent = may_be_billed = False  # Unless it comes in a response, the client has refused.
 
     def __init__(self, cause: str, *, parameter: str) -> None:
         super().__init__(cause)
         self.parameter = parameter
-
-    @property
-    def was_sent(self) -> bool:
-        """Without a response, it was the client that refused."""
-        return self.status is not None
 
 
 class TransientError(CallError):
@@ -146,7 +139,7 @@ class CrowdedError(RateLimitError):
 class UnreachableError(TransientError):
     """No connection could be made."""
 
-    was_sent = False
+    was_sent = may_be_billed = False
 
 
 def said_by_model(reply: str) -> Message:

@@ -39,10 +39,6 @@ def find_weights(name: str, cache: Cache) -> Weights:
     return Weights(source=repository, revision=_commit(repository, revision or None), on_hub=True)
 
 
-def first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0].removesuffix(".") or type(error).__name__
-
-
 def _commit(repository: str, revision: str | None) -> str:
     """The commit on this machine if there is one, so that a cached run needs no network."""
     import huggingface_hub as hub
@@ -53,29 +49,11 @@ def _commit(repository: str, revision: str | None) -> str:
             config = hub.hf_hub_download(repository, _CONFIG, revision=revision)
     except Exception as error:  # The hub lets the errors of its HTTP client through.
         raise JudgeError(
-            f"The model {repository!r} is not a folder, and {_why_not_fetched(error, revision)}."
+            f"The model {repository!r} is no folder, and the Hugging Face Hub did not supply it "
+            f"({type(error).__name__}). Check its name and the network, and HF_TOKEN if it is "
+            "gated or private."
         ) from None
     return Path(config).parent.name  # The hub's cache is laid out as snapshots/<commit>/<file>.
-
-
-def _why_not_fetched(error: Exception, revision: str | None) -> str:
-    """The hub's own sentences are long, and written for those who call its functions."""
-    from huggingface_hub import errors
-
-    match error:
-        case errors.GatedRepoError():
-            return "is gated on the Hugging Face Hub. Ask for access there, and set HF_TOKEN"
-        case errors.RevisionNotFoundError():
-            return f"has no commit, tag or branch {revision!r} on the Hugging Face Hub"
-        case errors.HFValidationError():
-            return "is no Hugging Face id, such as google/flan-t5-base. Check its name"
-        case errors.RepositoryNotFoundError():
-            return "is not on the Hugging Face Hub. Check its name; a private one needs HF_TOKEN"
-        case errors.LocalEntryNotFoundError():  # Also what a mirror makes of an unknown name.
-            return "the Hugging Face Hub did not supply it. Check its name and the network"
-        case errors.EntryNotFoundError():
-            return f"has no {_CONFIG} on the Hugging Face Hub. Name a transformers model"
-    return f"the Hugging Face Hub failed: {first_line(error)}. Check its name and the network"
 
 
 def _folder_hash(folder: Path, cache: Cache) -> str:

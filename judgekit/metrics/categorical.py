@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field
 
-from judgekit.errors import JudgeError, listing
+from judgekit.errors import JudgeError
 from judgekit.files.models import Name
 from judgekit.metrics.kind import (
     Aggregate,
@@ -32,7 +32,6 @@ from judgekit.metrics.prompts import (
     SHORT,
     ChatTemplate,
     ModelAnswer,
-    ShortPrompt,
     ShortTemplate,
     fenced,
 )
@@ -64,7 +63,6 @@ timeline, and "quote", a few words copied exactly from that event
 )
 _SHORT = ShortTemplate(
     prompt=Scale.short.prompt.replace("one number from {scale}", "one letter from A to {last}"),
-    options_name="the labels",
     reasoning="The labels held {mass} of the model's probability.",
 )
 _WORDS = Words(
@@ -148,7 +146,7 @@ class Categories(MetricKind):
         return dict.fromkeys(self.values, "")
 
     def __str__(self) -> str:
-        return listing(self.labels, len(self.labels))
+        return ", ".join(self.labels)
 
     def answer(self, number: float) -> Value:
         return Value(label=self.labels[int(number) - self.min])
@@ -190,50 +188,40 @@ class Categories(MetricKind):
             raise ValueError(f"{json.dumps(answer):.40} is not a number from 1 to {self.max}")
 
         numbers = Field(json_schema_extra={"enum": [*self.values]})
-        return {"category": (Annotated[int, BeforeValidator(check), numbers], ...)}
+        return {"category": Annotated[int, BeforeValidator(check), numbers]}
 
     @property
     def chat_options(self) -> dict[str, str]:
         return {str(number): label for label, number in self.options.items()}
 
-    def short_prompt(self, metric: Asked, records: Sequence[str], agent: str | None) -> ShortPrompt:
-        """Each label has a letter, since one pass reads one token."""
+    def short_fields(self, metric: Asked, records: Sequence[str]) -> dict[str, object]:
         if len(self.labels) > len(ascii_uppercase):
             raise JudgeError(
                 f"{metric.name} has {len(self.labels)} labels, and a local judge tells apart "
                 f"{len(ascii_uppercase)}. Merge some, or use a judge behind an API."
             )
-        letters = ascii_uppercase[: len(self.labels)]
+        letters = list(self.short_options)
         lines = SHORT.explained(dict(zip(letters, self.legend(metric), strict=True)))
-        text = self.short.prompt.format(
-            record=records[0],
-            agent="".join(SHORT.only(agent)),
-            question=metric.question,
-            anchors="\n".join(lines),
-            last=letters[-1],
-        )
-        return ShortPrompt(text, dict(zip(letters, self.labels, strict=True)))
+        return {"record": records[0], "anchors": "\n".join(lines), "last": letters[-1]}
 
     def decide(self, answer: ModelAnswer) -> Decided:
         chances = answer.probabilities
         return Decided(label=answer.decision, method=answer.method, distribution=chances)
 
-    @classmethod
-    def chat_templates(cls, repair: str) -> list[Any]:
-        return [cls.chat.role, BLOCK, cls.chat.question, CHAT.agent, cls.chat.reply, repair]
-
-    @classmethod
-    def short_templates(cls) -> list[Any]:
-        return [cls.short.prompt, SHORT.agent, SHORT.meaning, fenced("")]
+    def templates(self, repair: str) -> dict[str, list[Any]]:
+        chat = self.chat
+        return {
+            "chat": [chat.role, BLOCK, chat.question, CHAT.agent, chat.reply, repair],
+            "short": [self.short.prompt, SHORT.agent, SHORT.meaning, fenced("")],
+        }
 
     def combine(self, answers: Sequence[Answered], aggregate: Aggregate, asked: int) -> Decided:
         """The commonest label. A tie decides nothing, since any choice would favour some label."""
-        votes = Counter(str(one.label) for one in answers)
-        leaders = sorted(label for label, count in votes.items() if count == max(votes.values()))
-        if len(leaders) > 1:
+        votes = [str(one.label) for one in answers]
+        label, *rivals = leaders = sorted(multimode(votes))
+        if rivals:
             raise UndecidedError(f"the panel's vote is tied between {' and '.join(leaders)}")
-        (label,) = leaders
-        return Decided(label=label, method=f"{votes[label]} votes of {len(answers)}/{asked}")
+        return Decided(label=label, method=f"{votes.count(label)} votes of {len(votes)}/{asked}")
 
     def pool(self, answers: Sequence[Answered]) -> Decided:
         """Each label's share of the units, which is what a summary averages, and the commonest."""

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field
 
 from judgekit.metrics.kind import (
     AGGREGATES,
+    STATISTICS,
     Aggregate,
     Answered,
     Asked,
@@ -23,7 +24,6 @@ from judgekit.metrics.prompts import (
     ChatTemplate,
     ModelAnswer,
     Quotation,
-    ShortPrompt,
     ShortTemplate,
     fenced,
 )
@@ -70,7 +70,6 @@ Record B:
 {anchors}
 Which record is better on this question? Answer with one letter: A, B, or C if neither is \
 better.""",
-    options_name="the three answers",
     reasoning="The answers held {mass} of the model's probability: {shares}.",
     scoring="likeliest option of {rule}",
 )
@@ -95,14 +94,14 @@ _WORDS = Words(
     constant="gave every labelled pair a tie, or a choice that flips with the order",
     unlabelled="no judged pair has a label",
     statistics={
-        **{name: text for name, text in Words().statistics.items() if name != "repeat_alpha"},
+        **{name: text for name, text in STATISTICS.items() if name != "repeat_alpha"},
         "accuracy": "Accuracy against the majority",
         "position_consistency": "Same winner in every order",
         "first_slot_rate": "First slot's share of wins",
         "longer_rate": "Longer candidate's share, by the judge",
         "human_longer_rate": "Longer candidate's share, by the labels",
         "tie_rate": "Share of ties",
-        "repeat_alpha": Words().statistics["repeat_alpha"],
+        "repeat_alpha": STATISTICS["repeat_alpha"],
     },
 )
 
@@ -162,7 +161,7 @@ class Candidates(MetricKind):
     def reply_fields(self) -> dict[str, Any]:
         return {
             "evidence": (list[PairQuotation], Field(json_schema_extra={"maxItems": 6})),
-            "winner": (Annotated[Winner, _ANY_CASE], ...),
+            "winner": Annotated[Winner, _ANY_CASE],
         }
 
     def letter_type(self) -> Any:
@@ -180,33 +179,25 @@ class Candidates(MetricKind):
     def chat_options(self) -> dict[str, str]:
         return {}
 
-    @property
-    def short_options(self) -> dict[str, str]:
-        return dict(zip(ascii_uppercase, self.names, strict=False))
-
-    def short_prompt(self, metric: Asked, records: Sequence[str], agent: str | None) -> ShortPrompt:
+    def short_fields(self, metric: Asked, records: Sequence[str]) -> dict[str, object]:
         anchors = [*SHORT.explained(metric.meanings), SHORT.direction[metric.higher_is_better]]
-        text = self.short.prompt.format(
+        return {
             **dict(zip(self.slots, records, strict=True)),
-            agents=_SHORT_EVERY_AGENT if metric.rates_agents else "",
-            question=metric.question,
-            anchors="\n".join(anchors),
-        )
-        return ShortPrompt(text, self.short_options)
+            "agents": _SHORT_EVERY_AGENT if metric.rates_agents else "",
+            "anchors": "\n".join(anchors),
+        }
 
     def decide(self, answer: ModelAnswer) -> Decided:
         """A model with two favourites gives a tie, or no answer where there are no ties."""
         return Decided(label=self.find(TIE if answer.tied else answer.decision))
 
-    @classmethod
-    def chat_templates(cls, repair: str) -> list[Any]:
-        own = [cls.chat.role, _CANDIDATE, cls.chat.question, _EVERY_AGENT, cls.chat.reply]
-        return [own, [BLOCK, CHAT.meaning, *CHAT.direction.values(), repair]]
-
-    @classmethod
-    def short_templates(cls) -> list[Any]:
+    def templates(self, repair: str) -> dict[str, list[Any]]:
+        own = [self.chat.role, _CANDIDATE, self.chat.question, _EVERY_AGENT, self.chat.reply]
         phrases = [_SHORT_EVERY_AGENT, SHORT.meaning, [*SHORT.direction.values()]]
-        return [cls.short.prompt, *phrases, fenced("")]
+        return {
+            "chat": [own, [BLOCK, CHAT.meaning, *CHAT.direction.values(), repair]],
+            "short": [self.short.prompt, *phrases, fenced("")],
+        }
 
     def combine(self, answers: Sequence[Answered], aggregate: Aggregate, asked: int) -> Decided:
         """The slot that the mean or median vote favours."""

@@ -8,23 +8,34 @@ correlated. A new kind has a `name`, which a rubric gives as `scale: NAME`. It m
 
 from __future__ import annotations
 
+import json
 import pkgutil
+import re
 import statistics
-from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from importlib import import_module
+from math import fsum
 from numbers import Real
 from pathlib import Path
 from random import Random
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Protocol, Self
+from string import ascii_uppercase
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Protocol, Self
 
-from pydantic import model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from judgekit.errors import suggest
 from judgekit.files.models import StrictModel
 from judgekit.files.tables import is_missing
-from judgekit.metrics.prompts import CHAT, ChatTemplate, ModelAnswer, ShortPrompt, ShortTemplate
+from judgekit.metrics.prompts import (
+    BLOCK,
+    CHAT,
+    SHORT,
+    ChatTemplate,
+    ModelAnswer,
+    ShortTemplate,
+    fenced,
+)
 
 if TYPE_CHECKING:
     from judgekit.stats.agreement import Sample
@@ -40,6 +51,7 @@ Level = Literal["unit", "trajectory"]
 """What people labelled, and so what a result covers."""
 NO_NUMBER = "is not a number"
 
+_LONGEST_ENUM = 101
 _NAMED: dict[str, type[MetricKind]] = {}
 
 
@@ -336,41 +348,66 @@ class MetricKind(StrictModel):
         """The data blocks as a chat shows them."""
         return records
 
-    @abstractmethod
     def chat_question(self, metric: Asked, agent: str | None) -> str:
         """What stands between the records and the request for a reply."""
+        question = self.chat.question.format(question=metric.question, scale=self)
+        anchors = CHAT.explained(metric.meanings) or [CHAT.direction[metric.higher_is_better]]
+        return "\n".join([*CHAT.only(agent), question, *anchors])
 
     def unit_answers(self, metric: Asked) -> list[str]:
         """The lines that say what the questions about units take as an answer."""
         direction = CHAT.direction[metric.higher_is_better]
         return [f"Answer with a whole number from {self}.", *(self.legend(metric) or [direction])]
 
-    @abstractmethod
     def reply_fields(self) -> dict[str, Any]:
         """What a reply has beside evidence and reasoning, as pydantic's `create_model` takes it."""
+
+        def check(score: object) -> object:
+            is_whole = isinstance(score, str) and re.fullmatch(r"-?\d+", score)
+            number = int(str(score)) if is_whole else score
+            if type(number) not in (int, float) or number not in self.values:
+                shown = f"{json.dumps(score):.40}"
+                raise ValueError(f"{shown} is not a whole number on the scale {self}")
+            return number
+
+        # More servers can enforce a list of values than a minimum and a maximum.
+        values: dict[str, Any] = {"enum": list(self.values)} if self.span < _LONGEST_ENUM else {}
+        return {"score": Annotated[int, BeforeValidator(check), Field(json_schema_extra=values)]}
 
     @property
     def chat_options(self) -> dict[str, str]:
         """From what a reply may decide to what that stands for."""
         return {str(number): str(number) for number in self.values}
 
-    @abstractmethod
-    def short_prompt(self, metric: Asked, records: Sequence[str], agent: str | None) -> ShortPrompt:
-        """The whole of the short form."""
+    def short_fields(self, metric: Asked, records: Sequence[str]) -> dict[str, object]:
+        """What fills the short form's template, beside the agent and the question."""
+        anchors = SHORT.explained(metric.meanings) or [SHORT.direction[metric.higher_is_better]]
+        return {"record": records[0], "anchors": "\n".join(anchors), "scale": self}
 
-    @abstractmethod
+    @property
+    def short_options(self) -> dict[str, str]:
+        """As `chat_options`. One pass reads one token, so an unordered answer gets a letter."""
+        lettered = dict(zip(ascii_uppercase, self.names, strict=False))
+        return self.chat_options if self.ordered else lettered
+
     def decide(self, answer: ModelAnswer) -> Decided:
-        """What a model's answer to either form comes to."""
+        """What a model's answer comes to: the mean by its probabilities, where those are known."""
+        if not answer.probabilities:
+            return Decided(score=float(answer.decision), method=answer.method)
+        terms = [int(value) * chance for value, chance in answer.probabilities.items()]
+        # Float error could carry a certain top score just past the scale. Stored scores were
+        # rounded where the model stated one and clipped elsewhere, and must come out the same.
+        mean = round(sum(terms), 10) if answer.method == "stated" else fsum(terms)
+        score = float(min(max(mean, self.min), self.max))
+        return Decided(score=score, method="weighted", distribution=answer.probabilities)
 
-    @classmethod
-    @abstractmethod
-    def chat_templates(cls, repair: str) -> list[Any]:
-        """Every template behind a chat, to be hashed. `repair` follows an unusable reply."""
-
-    @classmethod
-    @abstractmethod
-    def short_templates(cls) -> list[Any]:
-        """The same for the short form."""
+    def templates(self, repair: str) -> dict[str, list[Any]]:
+        """Every template behind each form, to be hashed. `repair` follows an unusable reply."""
+        chat, short = ([one.agent, one.meaning, [*one.direction.values()]] for one in (CHAT, SHORT))
+        return {
+            "chat": [self.chat.role, BLOCK, self.chat.question, *chat, self.chat.reply, repair],
+            "short": [self.short.prompt, *short, fenced("")],
+        }
 
     # Several answers
 

@@ -1,26 +1,7 @@
 """The ordinal kind of metric: a score on a scale of whole numbers."""
 
-import json
-import re
-from collections.abc import Sequence
-from math import fsum
-from typing import Annotated, Any
-
-from pydantic import BeforeValidator, Field
-
-from judgekit.metrics.kind import Asked, Decided, MetricKind
-from judgekit.metrics.prompts import (
-    BLOCK,
-    CHAT,
-    SHORT,
-    ChatTemplate,
-    ModelAnswer,
-    ShortPrompt,
-    ShortTemplate,
-    fenced,
-)
-
-_LONGEST_ENUM = 101
+from judgekit.metrics.kind import MetricKind
+from judgekit.metrics.prompts import ChatTemplate, ShortTemplate
 
 _CHAT = ChatTemplate(
     role="""\
@@ -52,7 +33,6 @@ Read this record of agents, then answer the question.
 {agent}Question: {question}
 {anchors}
 Answer with one number from {scale}.""",
-    options_name="the scale",
     reasoning="The scale's values held {mass} of the model's probability.",
 )
 _INJECTIONS = {
@@ -86,57 +66,6 @@ class Scale(MetricKind):
     short = _SHORT
     shares_calls = True
     injections = _INJECTIONS
-
-    def chat_question(self, metric: Asked, agent: str | None) -> str:
-        question = self.chat.question.format(question=metric.question, scale=self)
-        anchors = CHAT.explained(metric.meanings) or [CHAT.direction[metric.higher_is_better]]
-        return "\n".join([*CHAT.only(agent), question, *anchors])
-
-    def reply_fields(self) -> dict[str, Any]:
-        def check(score: object) -> object:
-            is_whole = isinstance(score, str) and re.fullmatch(r"-?\d+", score)
-            number = int(str(score)) if is_whole else score
-            if type(number) not in (int, float) or number not in self.values:
-                shown = f"{json.dumps(score):.40}"
-                raise ValueError(f"{shown} is not a whole number on the scale {self}")
-            return number
-
-        # More servers can enforce a list of values than a minimum and a maximum.
-        values: dict[str, Any] = {"enum": list(self.values)} if self.span < _LONGEST_ENUM else {}
-        score = Annotated[int, BeforeValidator(check), Field(json_schema_extra=values)]
-        return {"score": (score, ...)}
-
-    def short_prompt(self, metric: Asked, records: Sequence[str], agent: str | None) -> ShortPrompt:
-        anchors = SHORT.explained(metric.meanings) or [SHORT.direction[metric.higher_is_better]]
-        text = self.short.prompt.format(
-            record=records[0],
-            agent="".join(SHORT.only(agent)),
-            question=metric.question,
-            anchors="\n".join(anchors),
-            scale=self,
-        )
-        return ShortPrompt(text, self.chat_options)
-
-    def decide(self, answer: ModelAnswer) -> Decided:
-        """The mean of the scale's values by their probabilities, where those are known."""
-        if not answer.probabilities:
-            return Decided(score=float(answer.decision), method=answer.method)
-        terms = [int(value) * chance for value, chance in answer.probabilities.items()]
-        # Float error could carry a certain top score just past the scale. Stored scores were
-        # rounded where the model stated one and clipped elsewhere, and must come out the same.
-        mean = round(sum(terms), 10) if answer.method == "stated" else fsum(terms)
-        score = float(min(max(mean, self.min), self.max))
-        return Decided(score=score, method="weighted", distribution=answer.probabilities)
-
-    @classmethod
-    def chat_templates(cls, repair: str) -> list[Any]:
-        phrases = [CHAT.agent, CHAT.meaning, [*CHAT.direction.values()]]
-        return [cls.chat.role, BLOCK, cls.chat.question, *phrases, cls.chat.reply, repair]
-
-    @classmethod
-    def short_templates(cls) -> list[Any]:
-        phrases = [SHORT.agent, SHORT.meaning, [*SHORT.direction.values()]]
-        return [cls.short.prompt, *phrases, fenced("")]
 
 
 SHARE = Scale(min=0, max=1)

@@ -10,7 +10,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple, Protocol
+from typing import Literal
 
 from pydantic import BaseModel
 
@@ -70,31 +70,23 @@ class ShortTemplate:
     """A kind's words for a model that is read by its probabilities."""
 
     prompt: str
-    options_name: str
-    """What a failure calls the options."""
     reasoning: str
     """Stands for the reasons that the model cannot write. It may hold `{mass}` and `{shares}`."""
     scoring: str = "{rule}"
     """For a fingerprint. The rule is the one by which the model's probabilities are read."""
 
 
-class ShortPrompt(NamedTuple):
-    text: str
-    options: dict[str, str]
-    """From what the model may answer to what that stands for."""
+@dataclass(frozen=True, kw_only=True)
+class ModelAnswer:
+    """What a model decides in either form, in terms of what the options stand for."""
 
-
-class ModelAnswer(Protocol):
-    """What a kind reads of a model's answer to either form."""
-
-    @property
-    def decision(self) -> str: ...
-    @property
-    def method(self) -> str: ...
-    @property
-    def tied(self) -> bool: ...
-    @property
-    def probabilities(self) -> dict[str, float] | None: ...
+    decision: str
+    method: Literal["stated", "likeliest"] = "stated"
+    """Whether the model wrote the decision, or it is the first of the likeliest options."""
+    tied: bool = False
+    """Whether another option is just as likely."""
+    probabilities: dict[str, float] | None = None
+    """Of each option, in order, where they can be read. They sum to 1."""
 
 
 class Quotation(BaseModel):

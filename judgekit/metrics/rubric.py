@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from operator import not_
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     Field,
@@ -42,7 +42,6 @@ from judgekit.trajectory.models import Need
 from judgekit.trajectory.units import PLACEHOLDER, SCOPES
 
 DEFAULT_RUBRIC = "social-simulation"
-_WITHOUT_THEM = "Use a run or a choice of metrics without them."
 _SAMPLE = 200
 
 
@@ -113,29 +112,6 @@ class Metric(StrictModel):
     windows: Literal["worst"] | None = Field(default=None, exclude_if=not_)
     """`worst` reads a record that does not fit in windows, where faults show within one passage."""
 
-    if TYPE_CHECKING:
-        # Every metric has a `scale` to read, but one with `labels` is not given any.
-        def __init__(
-            self,
-            *,
-            name: str,
-            question: str = ...,
-            scale: MetricKind | Mapping[str, int] | str = ...,
-            labels: dict[str, str] | list[str] | tuple[str, ...] = ...,
-            anchors: Mapping[int, str] = ...,
-            needs: Sequence[Need] = ...,
-            controls: Sequence[str] = ...,
-            higher_is_better: bool = ...,
-            scope: str = ...,
-            checklist: Sequence[Criterion | Mapping[str, Any]] = ...,
-            fact: str | None = ...,
-            instructions: str = ...,
-            not_applicable: str = ...,
-            examples: Sequence[WorkedExample | Mapping[str, Any]] = ...,
-            sample: int = ...,
-            windows: Literal["worst"] | None = ...,
-        ) -> None: ...
-
     @model_validator(mode="before")
     @classmethod
     def _fill_defaults(cls, data: Any) -> Any:
@@ -180,8 +156,7 @@ class Metric(StrictModel):
         if len({name.strip().casefold() for name in labels}) < len(labels):
             raise ValueError("two labels have the same name, whatever the case. Rename one.")
         meanings = labels if isinstance(labels, dict) else dict.fromkeys(labels, "")
-        scale = Categories.of(labels)
-        return data | {"labels": meanings, "scale": scale}
+        return data | {"labels": meanings, "scale": Categories.of(labels)}
 
     @model_serializer(mode="wrap")
     def _one_kind(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
@@ -266,13 +241,9 @@ class Metric(StrictModel):
     def asking(self, criterion: Criterion, question: str) -> "Metric":
         """The plain metric that a judge is given for one unit."""
         own = {"question": question, "scope": criterion.scope, "examples": criterion.examples}
-        if self.checklist:
-            wanted = criterion.expect == self.higher_is_better
-            return self.model_copy(
-                update=own
-                | {"scale": YES_NO, "anchors": {}, "checklist": (), "higher_is_better": wanted}
-            )
-        return self.model_copy(update=own)
+        wanted = criterion.expect == self.higher_is_better
+        yes_no = {"scale": YES_NO, "anchors": {}, "checklist": (), "higher_is_better": wanted}
+        return self.model_copy(update={**own, **yes_no} if self.checklist else own)
 
     def is_miss(self, criterion: Criterion, score: float | None) -> bool | None:
         """Whether a unit's answer is the worse of yes and no. None for any other answer."""
@@ -354,8 +325,7 @@ def _refuse_namesakes(names: Sequence[str], what: str) -> None:
 
 def require_scales(metrics: Sequence[Metric], purpose: str) -> None:
     """Refuse categorical metrics where their labels would be taken for amounts."""
-    if names := [metric.name for metric in metrics if not metric.scale.ordered]:
-        raise InputError(f"{_lacking(purpose, names)} {_WITHOUT_THEM}")
+    leave_out([one.name for one in metrics if not one.scale.ordered], purpose, others=False)
 
 
 def with_scales(metrics: Sequence[Metric], purpose: str) -> list[Metric]:
@@ -368,14 +338,11 @@ def with_scales(metrics: Sequence[Metric], purpose: str) -> list[Metric]:
 
 def leave_out(categorical: Collection[str], purpose: str, *, others: bool) -> None:
     """Name categorical metrics in a warning, or refuse them where there are no `others`."""
+    lacking = f"{purpose} needs metrics with a scale, and these have labels: {listing(categorical)}"
     if categorical and not others:
-        raise InputError(f"{_lacking(purpose, categorical)} {_WITHOUT_THEM}")
+        raise InputError(f"{lacking}. Use a run or a choice of metrics without them.")
     if categorical:
-        warn(f"{_lacking(purpose, categorical)} They are left out.")
-
-
-def _lacking(purpose: str, names: Collection[str]) -> str:
-    return f"{purpose} needs metrics with a scale, and these have labels: {listing(names)}."
+        warn(f"{lacking}. They are left out.")
 
 
 def load_rubric(rubric: Rubric | PathLike = DEFAULT_RUBRIC) -> Rubric:

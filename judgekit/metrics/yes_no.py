@@ -16,7 +16,7 @@ from judgekit.metrics.kind import (
     Words,
 )
 from judgekit.metrics.ordinal import Scale
-from judgekit.metrics.prompts import SHORT, ModelAnswer, ShortPrompt, ShortTemplate
+from judgekit.metrics.prompts import ModelAnswer, ShortTemplate
 
 if TYPE_CHECKING:
     from judgekit.stats.agreement import Sample
@@ -33,7 +33,6 @@ _STATISTICS = {
 }
 _SHORT = ShortTemplate(
     prompt="{record}\n\n{agent}Question: {question}\nAnswer yes or no.",
-    options_name="yes and no",
     reasoning="Yes and no held {mass} of the model's probability.",
     scoring="likeliest option of {rule}",
 )
@@ -67,10 +66,9 @@ class YesNo(Scale):
     def unit_answers(self, metric: Asked) -> list[str]:
         return ['Answer "yes" or "no".']
 
-    def short_prompt(self, metric: Asked, records: Sequence[str], agent: str | None) -> ShortPrompt:
-        only = "".join(SHORT.only(agent))
-        text = self.short.prompt.format(record=records[0], agent=only, question=metric.question)
-        return ShortPrompt(text, {"no": "no", "yes": "yes"})
+    @property
+    def short_options(self) -> dict[str, str]:
+        return {"no": "no", "yes": "yes"}
 
     def decide(self, answer: ModelAnswer) -> Decided:
         chance = answer.probabilities["yes"] if answer.probabilities else None

@@ -277,11 +277,11 @@ def test_a_local_model_answers_each_unit_by_its_probabilities(score, tmp_path):
 )
 def test_yes_and_no_count_in_the_same_spellings(pieces, expected):
     transformers = pytest.importorskip("transformers")
-    from judgekit.llm.engine import Encoder
+    from judgekit.llm.tokenizer import Tokenizer
 
     vocab = ["<pad>", "</s>", "<unk>", "▁y", "▁n", "▁Y", "▁N", "e", "s", "o", *pieces]
     tokenizer = transformers.T5Tokenizer(vocab=[(one, -2.0) for one in vocab], extra_ids=0)
-    found = Encoder(tokenizer).spellings(("no", "yes")).options
+    found = Tokenizer(tokenizer).spellings(("no", "yes")).options
     spelled = {"".join(vocab[token] for token in tokens): said for tokens, said in found.items()}
     assert spelled == {one: "yes" if one[1] in "yY" else "no" for one in expected}
 

@@ -59,9 +59,8 @@ def test_a_broken_file_is_explained(tmp_path, text, message):
     assert "sk-secret" not in str(raised.value).removeprefix(str(tmp_path))
 
 
-def test_a_missing_file_suggests_the_nearest(tmp_path):
-    (tmp_path / "judge.yaml").write_text("model: rules")
-    with pytest.raises(JudgeError, match=r"does not exist. Did you mean .*judge\.yaml"):
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(JudgeError, match=r"jugde\.yaml does not exist"):
         load_judge(str(tmp_path / "jugde.yaml"))
 
 

@@ -1,14 +1,12 @@
-"""A new provider is one file: in `llm/providers/`, or named by another package's entry point."""
+"""A new provider is one file in `llm/providers/`."""
 
 import json
 import sys
 
 import pytest
 
-from judgekit.errors import JudgekitWarning
 from judgekit.llm import providers
-from judgekit.llm.model import GROUP, all_providers, load_model
-from judgekit.llm.settings import JudgeSettings
+from judgekit.llm.model import all_providers
 from judgekit.runs.folder import open_run
 from tests.support.gatherings import METRIC, gatherings, write_labels
 from tests.support.judging import WHOLE_RUNS
@@ -64,29 +62,20 @@ def install(tmp_path, monkeypatch):
     folder = tmp_path / "site"
     folder.mkdir()
 
-    def install(source, *, as_package):
+    def install(source):
         (folder / "acme.py").write_text(source)
         all_providers.cache_clear()
-        if not as_package:
-            monkeypatch.setattr(providers, "__path__", [*providers.__path__, str(folder)])
-            return f"{providers.__name__}.acme"
-        (about := folder / "acme-1.dist-info").mkdir()
-        (about / "METADATA").write_text("Name: acme\nVersion: 1\n")
-        (about / "entry_points.txt").write_text(f"[{GROUP}]\nacme = acme:PROVIDER\n")
-        monkeypatch.syspath_prepend(folder)
-        return "acme"
+        monkeypatch.setattr(providers, "__path__", [*providers.__path__, str(folder)])
+        return f"{providers.__name__}.acme"
 
     yield install
     all_providers.cache_clear()
-    for name in ("acme", f"{providers.__name__}.acme"):
-        sys.modules.pop(name, None)
+    sys.modules.pop(f"{providers.__name__}.acme", None)
 
 
-@pytest.mark.parametrize(
-    ("source", "as_package"), [(WRITING, False), (WEIGHING, True)], ids=["transport", "model"]
-)
-def test_it_works_through_score_calibrate_and_report(cli, tmp_path, install, source, as_package):
-    module, episodes = install(source, as_package=as_package), gatherings(40)
+@pytest.mark.parametrize("source", [WRITING, WEIGHING], ids=["transport", "model"])
+def test_it_works_through_score_calibrate_and_report(cli, tmp_path, install, source):
+    module, episodes = install(source), gatherings(40)
     file, run, calibration = (tmp_path / name for name in ("runs.jsonl", "run", "calibration"))
     file.write_text("".join(json.dumps(episode.to_json()) + "\n" for episode in episodes))
     write_labels(labels := tmp_path / "labels.csv", episodes)
@@ -109,7 +98,7 @@ def test_it_works_through_score_calibrate_and_report(cli, tmp_path, install, sou
 
 
 def test_a_transport_gets_the_dry_run_and_the_budget(cli, tmp_path, install):
-    module = install(WRITING, as_package=False)
+    module = install(WRITING)
     (file := tmp_path / "runs.jsonl").write_text(json.dumps(gatherings(1)[0].to_json()))
     settings = {"model": "acme/one", "price": {"input": 1, "output": 1}}
     (judge := tmp_path / "judge.json").write_text(json.dumps(settings))
@@ -117,16 +106,3 @@ def test_a_transport_gets_the_dry_run_and_the_budget(cli, tmp_path, install):
     assert json.loads(cli(*command, "--dry-run", "--json").out)["cost"]["calls"] == 1
     assert cli(*command, "--budget", "0").code != 0
     assert sys.modules[module].ASKED == []
-
-
-def test_another_package_replaces_no_provider_of_our_own(install):
-    install(WEIGHING.replace('("acme",)', '("openai", "acme")'), as_package=True)
-    writes = [load_model(JudgeSettings(model=f"{name}/one")).writes for name in ("openai", "acme")]
-    assert writes == [True, False]
-
-
-@pytest.mark.parametrize("source", ["raise SystemExit", "PROVIDER = 1"])
-def test_a_broken_package_is_named_and_left_out(install, source):
-    install(source, as_package=True)
-    with pytest.warns(JudgekitWarning, match="acme:PROVIDER"):
-        assert load_model(JudgeSettings(model="openai/one")).writes

@@ -1,7 +1,5 @@
 """What cannot take labels names the metric, and still serves the scaled ones beside it."""
 
-import ast
-import inspect
 from random import Random
 
 import pytest
@@ -159,11 +157,3 @@ def test_too_long_a_trajectory_fails_for_labels_and_is_read_in_windows_for_a_sca
     assert (rows["quality"].score, rows["quality"].reading) == (4, "windows")
     assert rows["activity"].status == "failed"
     assert "too long" in rows["activity"].error
-
-
-def test_type_checkers_are_shown_every_field_and_may_leave_out_the_scale():
-    nodes = ast.walk(ast.parse(inspect.getsource(Metric)))
-    shown = next(node.args for node in nodes if getattr(node, "name", "") == "__init__")
-    defaults = dict(zip((each.arg for each in shown.kwonlyargs), shown.kw_defaults, strict=True))
-    assert list(defaults) == list(Metric.model_fields)
-    assert [name for name, default in defaults.items() if default is None] == ["name"]

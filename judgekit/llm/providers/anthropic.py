@@ -7,7 +7,7 @@ from io import BytesIO
 from typing import Any
 
 from judgekit.llm.batch_transport import BatchTransport
-from judgekit.llm.batches import BatchRecord, CancelledBatchError, Ending, Vendor
+from judgekit.llm.batches import BatchRecord, BatchResults, CancelledBatchError, Vendor
 from judgekit.llm.chat import ChatModel
 from judgekit.llm.endpoint import Endpoint, header_from
 from judgekit.llm.model import Provider
@@ -103,11 +103,11 @@ class AnthropicBatches(Vendor):
     def may_be(self, batch: Mapping[str, Any], record: BatchRecord) -> bool:
         return bool(sum(batch["request_counts"].values()) == record.size)
 
-    async def ending(self, batch: str) -> Ending | None:
+    async def results(self, batch: str) -> BatchResults | None:
         if (await self.json("GET", f"{self.route}/{batch}"))["processing_status"] != "ended":
             return None
         # Not `results_url`, which behind a gateway would send the key to another host.
-        return Ending(paths=[f"{self.route}/{batch}/results"], state="ended")
+        return BatchResults(batch, [f"{self.route}/{batch}/results"], "ended")
 
     def read(self, result: Mapping[str, Any], call: Call) -> Completion:
         outcome = result["result"]

@@ -24,7 +24,6 @@ from judgekit.errors import JudgeError
 from judgekit.llm.chat import ChatModel
 from judgekit.llm.endpoint import Endpoint, header_from
 from judgekit.llm.model import CallError, Provider, TooLongError, all_providers
-from judgekit.llm.prices import nearest_model
 from judgekit.llm.reply import Message, UnusableReplyError
 from judgekit.llm.responses import read_completion, read_error
 from judgekit.llm.transport import (
@@ -201,7 +200,7 @@ class LiteLLMTransport(Transport):
             said = body.encode(errors="replace")
         failure = read_error(status, said, headers, call=call, endpoint=self._endpoint)
         if is_unsupported and isinstance(failure, RefusedParameterError):
-            failure.status = None  # litellm refused it before sending, so no server answered.
+            failure.was_sent = False  # litellm refused it itself.
         return failure
 
 
@@ -264,11 +263,10 @@ def _provider(model: str) -> str:
     except litellm.BadRequestError:
         providers += [name for provider in all_providers() for name in provider.prefixes]
         nearest = slash and difflib.get_close_matches(prefix.lower(), providers, 1, 0.7)
-        fix = f"Did you mean '{nearest[0]}/{rest}'?" if nearest else nearest_model(model)
+        fix = f" Did you mean '{nearest[0]}/{rest}'?" if nearest else ""
         raise JudgeError(
-            f"{model!r} is not a known judge. {fix}".strip()
-            + " A judge is <provider>/<model>, openai/<model> with --api-base for your own server,"
-            " local/<hub id or folder>, rules, or a .yaml file."
+            f"{model!r} is not a known judge.{fix} A judge is <provider>/<model>, openai/<model> "
+            "with --api-base for your own server, local/<hub id or folder>, rules, or a .yaml file."
         ) from None
 
 

@@ -6,6 +6,7 @@ import asyncio
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import cache, cached_property
 from math import fsum, isfinite
@@ -120,10 +121,13 @@ class LocalModel(Model):
     @cached_property
     def _count(self) -> Callable[[str], int]:
         """A prompt's tokens. A dry run downloads no tokenizer, and estimates them without one."""
-        from judgekit.llm.engine import encoder_at_hand
+        from judgekit.llm.loading import load_tokenizer, loading
+        from judgekit.llm.tokenizer import Tokenizer
 
-        if encoder := encoder_at_hand(self._weights):
-            return lambda prompt: len(encoder.prompt(prompt)[0])
+        # The run itself says what is wrong with a checkpoint.
+        with suppress(JudgeError), loading(self._weights):
+            tokenizer = Tokenizer(load_tokenizer(self._weights, local_files_only=True))
+            return lambda prompt: len(tokenizer.prompt(prompt)[0])
         return lambda prompt: round(estimate_tokens(prompt))
 
     @cached_property
@@ -166,8 +170,8 @@ def _answer(read: ForwardPass, short: Short) -> Answer:
         raise CallError("the model's output is not a number")
     if read.mass < MIN_MASS:
         raise CallError(
-            f"the model put less than {MIN_MASS:.0%} of its probability on {short.options_name}. "
-            "Use an instruction-tuned model"
+            f"the model put less than {MIN_MASS:.0%} of its probability on the answers "
+            f"{listing(short.options)}. Use an instruction-tuned model"
         )
     chances = {meant: read.probabilities[key] / read.mass for key, meant in short.options.items()}
     likeliest = [option for option, chance in chances.items() if chance == max(chances.values())]

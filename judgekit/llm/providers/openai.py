@@ -11,13 +11,19 @@ import msgspec
 
 from judgekit.errors import InputError
 from judgekit.llm.batch_transport import BatchTransport
-from judgekit.llm.batches import BatchRecord, CancelledBatchError, Ending, FullQueueError, Vendor
+from judgekit.llm.batches import (
+    BatchRecord,
+    BatchResults,
+    CancelledBatchError,
+    FullQueueError,
+    Vendor,
+)
 from judgekit.llm.chat import ChatModel
 from judgekit.llm.endpoint import OPENAI_URL, Endpoint, HttpClient, header_from
 from judgekit.llm.model import Provider
 from judgekit.llm.prices import listed
 from judgekit.llm.providers.litellm import LiteLLMTransport
-from judgekit.llm.responses import read_completion, read_error, read_response
+from judgekit.llm.responses import read_response
 from judgekit.llm.settings import JudgeSettings, provider_of
 from judgekit.llm.transport import (
     CACHE_BREAKPOINT,
@@ -90,26 +96,25 @@ def _needs_responses(model: str) -> bool:
     return bool(_RESPONSES_ONLY.match(model)) or listed(model).get("mode") == "responses"
 
 
-class DirectTransport(Transport):
+class DirectTransport(HttpClient, Transport):
     """One chat completion for each call."""
 
     def __init__(self, endpoint: Endpoint) -> None:
         headers = _headers(endpoint) | {"Content-Type": "application/json"}
-        self._http = HttpClient(endpoint, base=endpoint.public or OPENAI_URL, headers=headers)
-        self._endpoint = endpoint
+        super().__init__(endpoint, base=endpoint.public or OPENAI_URL, headers=headers)
         self._reasons = False
         self._turn = asyncio.Semaphore(_AT_A_TIME)
 
     async def send(self, call: Call) -> Completion:
-        body = _body(call, self._endpoint, reasons=self._reasons)
-        response, data = await self._http.request("POST", "/chat/completions", data=_encoded(body))
+        body = _body(call, self.endpoint, reasons=self._reasons)
+        response, data = await self.request("POST", "/chat/completions", data=_encoded(body))
         # Replies come in bursts. Taken a few at a time, their next calls need not wait until the
         # whole burst is stored. One at a time, each step would find the processor's caches cold.
         async with self._turn:
             await asyncio.sleep(0)
         try:
             return read_response(
-                response.status, data, response.headers, call=call, endpoint=self._endpoint
+                response.status, data, response.headers, call=call, endpoint=self.endpoint
             )
         except RefusedParameterError as refusal:
             if "max_tokens" not in body or "'max_completion_tokens' instead" not in str(refusal):
@@ -117,9 +122,6 @@ class DirectTransport(Transport):
             # A reasoning model under a name of its own. Without a limit, no budget would hold.
             self._reasons = True
             raise TransientError(str(refusal)) from None
-
-    async def aclose(self) -> None:
-        await self._http.aclose()
 
 
 class OpenAIBatches(Vendor):
@@ -159,7 +161,7 @@ class OpenAIBatches(Vendor):
     def may_be(self, batch: Mapping[str, Any], record: BatchRecord) -> bool:
         return (batch.get("metadata") or {}).get("judgekit") == record.token
 
-    async def ending(self, batch: str) -> Ending | None:
+    async def results(self, batch: str) -> BatchResults | None:
         found = await self.json("GET", f"{self.route}/{batch}")
         if found["status"] not in _ENDED:
             return None
@@ -168,24 +170,20 @@ class OpenAIBatches(Vendor):
         if "token_limit_exceeded" in words:
             raise FullQueueError(self.endpoint.scrub(words))
         files = filter(None, (found.get("output_file_id"), found.get("error_file_id")))
-        return Ending(
-            paths=[f"/files/{file}/content" for file in files],
-            state=found["status"],
-            errors=self.endpoint.scrub(words),
-        )
+        paths = [f"/files/{file}/content" for file in files]
+        return BatchResults(batch, paths, found["status"], self.endpoint.scrub(words))
 
     def read(self, result: Mapping[str, Any], call: Call) -> Completion:
         response = result.get("response") or {}
-        status, body = response.get("status_code", 500), response.get("body") or {}
-        if status == 200 and not (body.get("error") or result.get("error")):
-            return read_completion(body, {}, call=call, endpoint=self.endpoint)
+        body = response.get("body") or {}
         error = body.get("error") or result.get("error") or {}
         if error.get("code") == "batch_cancelled":
             raise CancelledBatchError
         if error.get("code") == "batch_expired":
             raise TransientError("its batch expired")
-        status = 502 if status == 200 else status
-        raise read_error(status, json.dumps(error).encode(), {}, call=call, endpoint=self.endpoint)
+        data = json.dumps({"error": error} if error else body).encode()
+        status = response.get("status_code", 500)
+        return read_response(status, data, {}, call=call, endpoint=self.endpoint)
 
 
 def _headers(endpoint: Endpoint) -> dict[str, str]:

@@ -9,12 +9,7 @@ import pytest
 
 from judgekit.errors import JudgeError, JudgekitWarning
 from judgekit.judges.load import load_judge, settings_of
-from judgekit.judges.questions import reply_type
-from judgekit.llm.endpoint import Endpoint
 from judgekit.llm.providers.litellm import import_litellm
-from judgekit.llm.responses import read_error
-from judgekit.llm.settings import JudgeSettings
-from judgekit.llm.transport import Call
 from tests.support.judging import METRIC, rate, rate_all, request_for
 from tests.support.llm_server import Reply, error, verdict
 from tests.support.routes import LOGPROB_ROUTES, OPENAI_ROUTES, only
@@ -153,20 +148,12 @@ def test_what_no_call_can_survive_stops_the_run(route, failure, message, monkeyp
 
 
 @only(*OPENAI_ROUTES)
-def test_ones_own_server_gets_a_hint_at_its_address_and_no_hosted_model(route):
+def test_ones_own_server_gets_a_hint_at_its_address(route):
     with (
         route.serve(error(404, "The model does not exist")) as server,
-        pytest.raises(JudgeError, match="most end in /v1") as raised,
+        pytest.raises(JudgeError, match="most end in /v1"),
     ):
         rate(route.judge(server, model="openai/gpt-4o-mni"))
-    assert "Did you mean" not in str(raised.value)
-
-
-def test_a_mistyped_hosted_model_gets_a_suggestion():
-    settings = JudgeSettings(model="openai/gpt-4o-mni")
-    call = Call(messages=[], parameters={}, reply_type=reply_type(METRIC.scale))
-    refusal = read_error(404, "", {}, call=call, endpoint=Endpoint(settings))
-    assert "Did you mean 'openai/gpt-4o-mini'" in str(refusal)
 
 
 @pytest.mark.parametrize(
@@ -210,8 +197,8 @@ def no_calls(monkeypatch):
         ("groq/any", "GROQ_API_KEY"),
         ({"model": "openai/test", "api_key_env": "LAB_KEY"}, "LAB_KEY"),
         ("opnai/gpt-4o", "Did you mean 'openai/gpt-4o'"),
-        ("gtp-4o-mini", "Did you mean 'gpt-4o-mini'"),
-        ("rule", "Did you mean 'rules'"),
+        ("gtp-4o-mini", "'gtp-4o-mini' is not a known judge"),
+        ("rule", "'rule' is not a known judge.*rules"),
         ("locl/some/model", "Did you mean 'local/some/model'"),
     ],
 )

@@ -84,7 +84,7 @@ def test_a_cap_on_alternatives_keeps_the_weighting(route):
 
     with route.serve(answer) as server:
         judge = route.judge(server)
-        with pytest.warns(JudgekitWarning, match="top_logprobs=10. It runs with top_logprobs=5"):
+        with pytest.warns(JudgekitWarning, match="refused top_logprobs=10"):
             judgments = rate_all(judge, [request_for(repeat=n) for n in range(3)])
         remembered = route.judge(server).fingerprint(METRIC)
     assert [(one.score, one.method) for one in judgments] == [(3.5, "weighted")] * 3

@@ -196,13 +196,13 @@ def test_old_weights_start_no_conversion_on_the_hub(causal, hub, tmp_path, monke
 
 def test_surprise_is_the_models_own_loss_on_the_reply(causal):
     engine = engine_of(causal)
-    encoder = engine._encoder
-    asked, said = encoder.prompt("Well?")[0], encoder.reply("Cars go.")
+    own = engine._tokenizer
+    asked, said = own.prompt("Well?")[0], own.reply("Cars go.")
     labels = torch.tensor([[-100] * len(asked) + list(said)])
     loss = engine._model(torch.tensor([[*asked, *said]]), labels=labels).loss
     assert engine.surprise("Well?", "Cars go.") == pytest.approx(loss.item() * len(said), abs=1e-3)
-    tokenizer = encoder._tokenizer
-    assert tokenizer.eos_token_id not in encoder.reply(f"Go{tokenizer.eos_token}")
+    tokenizer = own._tokenizer
+    assert tokenizer.eos_token_id not in own.reply(f"Go{tokenizer.eos_token}")
 
 
 def test_an_overflow_is_no_surprise(causal):

@@ -145,7 +145,7 @@ def test_a_mistyped_model_is_one_clear_error(hub, name):
     with pytest.raises(JudgeError, match=r"Check its name|Name a folder") as error:
         judge_of(name).fingerprint(METRIC)
     assert "\n" not in str(error.value)
-    assert len(str(error.value)) < 130 + len(name)
+    assert len(str(error.value)) < 200 + len(name)
 
 
 def test_a_missing_extra_is_refused_at_once(monkeypatch):

@@ -39,7 +39,7 @@ def test_the_same_command_collects_the_batch_of_a_dead_process(
         said = " ".join(process.communicate()[1].split())
     assert server.sizes == [TRAJECTORIES], said
     [batch] = server.batches
-    assert (f"The batch {batch} of {server.model} goes on" in said) == (moment == "interrupted")
+    assert (f"the batch {batch}" in said and "billed" in said) == (moment != "killed accepting")
 
     server.running = False
     result = cli(*command)
