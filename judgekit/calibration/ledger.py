@@ -31,6 +31,8 @@ from judgekit.stats.estimate import CONFIDENCE_LEVEL
 LEDGER = ".judgekit-attempts"
 
 _LEAST_SHARED, _MOST_CHANGED, _MOST_OF_CHANCE = 0.1, 0.2, 0.7
+_MOST_CHANGED_IF_RENAMED = 0.05
+"""People may answer two questions much alike, so under another name it takes more."""
 _ALIKE = 0.02
 
 
@@ -70,13 +72,15 @@ class _Entry(Versioned):
 
     def is_answered_alike(self, comparison: Comparison) -> bool:
         """A model's last digits depend on what shares its batch, and a table may round them."""
-        if not self.answers or self.title != comparison.title:
+        if not self.answers:
             return False
         theirs = _by_item(comparison.judge.scores.items())
         if any(len(theirs.get(item, ())) != len(own) for item, own in self.answers.items()):
             return False
         pairs = [x for at, own in self.answers.items() for x in zip(own, theirs[at], strict=True)]
         spread = max(pairs)[0] - min(pairs)[0]
+        if not spread:  # One answer to everything is no mark of a judge.
+            return self.title == comparison.title and all(own == other for own, other in pairs)
         return all(abs(own - other) <= _ALIKE * spread for own, other in pairs)
 
     @property
@@ -84,9 +88,7 @@ class _Entry(Versioned):
         return title_of(self.metric, self.criterion)
 
     def shares_labels(self, other: "_Entry") -> bool:
-        """By content, so that labels stay the same when they are copied, grown, cut or mended."""
-        if (self.metric, self.criterion) != (other.metric, other.criterion):
-            return False
+        """By content, so that they stay the same when copied, renamed, grown, cut or mended."""
         shared = sorted(self.labels.keys() & other.labels.keys())
         # Another file may reuse the ids, and where one answer is rare most labels agree by chance.
         changed, by_chance = (
@@ -97,7 +99,8 @@ class _Entry(Versioned):
             for items in (shared, shared[1:] + shared[:1])
         )
         smaller = min(len(self.labels), len(other.labels))
-        most = min(_MOST_CHANGED * len(shared), _MOST_OF_CHANCE * by_chance)
+        share = _MOST_CHANGED if self.title == other.title else _MOST_CHANGED_IF_RENAMED
+        most = min(share * len(shared), _MOST_OF_CHANCE * by_chance)
         return len(shared) > _LEAST_SHARED * smaller and changed <= most
 
 
@@ -116,8 +119,11 @@ def enter_attempts(
     known = {line: entry for ledger in ledgers.values() for line, entry in ledger.items()}
     turns: dict[int, Turn] = {}
     lines: list[str] = []
-    for judges in grouped(comparisons, lambda one: (one.metric, one.criterion)).values():
-        entries, own = _enter(judges, known.values(), (learned or {}).get(judges[0].title))
+    by_title = grouped(comparisons, lambda one: one.title)
+    for title, judges in by_title.items():
+        # Another metric of this very calibration is not this one under a new name.
+        tried = (one for one in known.values() if one.title == title or one.title not in by_title)
+        entries, own = _enter(judges, tried, (learned or {}).get(title))
         turns |= zip(map(id, judges), own, strict=True)
         lines += map(_line, entries)
     if not is_dry_run():
@@ -217,12 +223,13 @@ def _tuned_before(comparison: Comparison) -> int:
 
 
 def _pattern(comparison: Comparison) -> str:
-    """A hash of scores and labels. Names, order, and the scores' scale and direction leave it."""
-    items = sorted(comparison.items, key=repr)
-    scores = [comparison.judge.scores[item] for item in items]
-    step = next((score - scores[0] for score in scores if score != scores[0]), 1)
-    shape = [f"{(score - scores[0]) / step:z.4f}" for score in scores]
-    return digest([items, shape, [sorted(comparison.labels[item]) for item in items]])
+    """A hash of ids, labels and scores. Names, systems, order, scale and direction leave it."""
+    items = [(repr(item[1:]), sorted(comparison.labels[item])) for item in comparison.items]
+    scores = [comparison.judge.scores[item] for item in comparison.items]
+    ends = min(scores, default=0), max(scores, default=0)
+    span = ends[1] - ends[0] or 1
+    shapes = ([f"{abs(score - end) / span:.4f}" for score in scores] for end in ends)
+    return min(digest(sorted(zip(items, shape, strict=True))) for shape in shapes)
 
 
 def _by_item(given: Iterable[tuple[Item, float]]) -> dict[str, tuple[float, ...]]:

@@ -27,6 +27,7 @@ from judgekit.calibration.result import MOST_EXAMPLES, Check, Example, Side
 from judgekit.calibration.worst_cases import reasoning_of
 from judgekit.ratings.calls import Item
 from judgekit.ratings.rows import Rating, RatingKey
+from judgekit.stats.estimate import CONFIDENCE_LEVEL
 from judgekit.stats.jackknife import Claim
 from judgekit.trajectory.models import View
 
@@ -39,7 +40,7 @@ class ProbeCheck:
     def __init__(
         self, checker: TrialChecker, plan: ProbePlan, rows: Rows, thresholds: Thresholds
     ) -> None:
-        self.checker, name = checker, checker.name
+        self._checker, name = checker, checker.name
         self._name, self._plan, self._rows, self._thresholds = name, plan, rows, thresholds
         self._targets = plan.targets if name == INJECT else {}
         self._sets = list(plan.sets(name))
@@ -51,6 +52,7 @@ class ProbeCheck:
         """The present one, and those still to come."""
         del self.planned[self._looks[-1].size :]
         self._stopped_by: str | None = None
+        self.fewest_pairs = checker.fewest_pairs(thresholds, CONFIDENCE_LEVEL, plan.step)
 
     @property
     def seen(self) -> list[Trial]:
@@ -102,7 +104,7 @@ class ProbeCheck:
         check = Check(outcome="inconclusive", summary="No pair has a baseline.")
         if tried:
             trials = self._trials(tried, sum(part.unchanged for part in parts), claim)
-            check = self.checker.test(trials, self._thresholds)
+            check = self._checker.test(trials, self._thresholds)
         if self._name == CONTROL or check.outcome != "pass":
             check = check.model_copy(update={"examples": self._worst_examples(tried)})
         if check.needed:

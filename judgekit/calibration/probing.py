@@ -1,11 +1,12 @@
 """Probes each judge that can be called: makes the calls, look by look, and stores them."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import isnan
 from pathlib import Path
 
+from judgekit.calibration.checks.limits import SampleSize
 from judgekit.calibration.checks.probe import TrialChecker
 from judgekit.calibration.checks.registry import JudgeEvidence, Probed, checker_for, run_checks
 from judgekit.calibration.probe_check import ProbeCheck, Rows
@@ -27,12 +28,18 @@ from judgekit.judges.protocol import Fingerprint, Judge, PairJudge
 from judgekit.ratings.calls import grouped
 from judgekit.ratings.rows import Rating, RatingKey
 from judgekit.runs.costs import require_prices
-from judgekit.runs.executor import estimate, execute, judges_of, stop_if_dry_run, workspace
+from judgekit.runs.executor import (
+    estimate,
+    execute,
+    is_dry_run,
+    judges_of,
+    stop_if_dry_run,
+    workspace,
+)
 from judgekit.runs.log import Log, latest_rows
 from judgekit.runs.recheck import refuse_another_model, with_refusals
 from judgekit.runs.task import RatingTask, requests_about
-from judgekit.stats.estimate import CONFIDENCE_LEVEL
-from judgekit.stats.jackknife import Units
+from judgekit.stats.jackknife import Claim, Units
 
 PROBES_FILE = "probes.jsonl"
 
@@ -66,7 +73,7 @@ def probed(evidence: Sequence[JudgeEvidence], options: Probing, out: Path) -> li
     calling += [one.name for one in options.probes]
 
     rows: Rows = {}
-    courses, outcomes = [], {}
+    courses, outcomes = {}, {}
     for key, criteria in grouped(evidence, lambda one: one.comparison.key).items():
         first = criteria[0].comparison
         every = (checker_for(name, first.kind) for name in calling)
@@ -76,14 +83,16 @@ def probed(evidence: Sequence[JudgeEvidence], options: Probing, out: Path) -> li
         found: dict[str, Probed] = {}
         if isinstance(plan, ProbePlan):
             checks = {one: ProbeCheck(checkers[one], plan, rows, policy.thresholds) for one in due}
-            courses.append(_Course(criteria, plan, checks))
+            courses[key] = _Course(plan, checks, policy.claim)
             found = {name: one.check for name, one in checks.items()}
         rest = plan if isinstance(plan, Check) else _SPARED
         outcomes[key] = {name: found.get(name) or unused.get(name, rest) for name in checkers}
-    _make_calls(courses, rows, out, options)
-    for course in courses:
+    evidence = [replace(one, probes=outcomes[one.comparison.key]) for one in evidence]
+    warnings = _warnings(evidence, courses) if courses or is_dry_run() else []
+    _make_calls([*courses.values()], rows, out, options, warnings)
+    for course in courses.values():
         course.refuse_swapped()
-    return [replace(one, probes=outcomes[one.comparison.key]) for one in evidence]
+    return evidence
 
 
 def _plan(
@@ -117,10 +126,8 @@ def _why_futile(criteria: Sequence[JudgeEvidence]) -> str | None:
 class _Course:
     """The probes of one judge on one metric, as they go from look to look."""
 
-    def __init__(
-        self, criteria: Sequence[JudgeEvidence], plan: ProbePlan, checks: Mapping[str, ProbeCheck]
-    ) -> None:
-        self.criteria, self.plan, self.checks = criteria, plan, checks
+    def __init__(self, plan: ProbePlan, checks: Mapping[str, ProbeCheck], claim: Claim) -> None:
+        self.plan, self.checks, self._claim = plan, checks, claim
         self._open = {name: one for name, one in checks.items() if one.planned}
 
     def tasks(self, reach: Callable[[ProbeCheck], Iterable[Trial]]) -> list[RatingTask]:
@@ -131,35 +138,15 @@ class _Course:
 
     def advance(self, is_done: Callable[[RatingTask], bool]) -> list[RatingTask]:
         """Take every look whose calls are done, and give the calls that the next one lacks."""
-        claim = self.criteria[0].claim
         while self._open:
             if due := [task for task in self.tasks(lambda one: one.seen) if not is_done(task)]:
                 return due
-            outcomes = {name: one.check(claim).outcome for name, one in self._open.items()}
+            outcomes = {name: one.check(self._claim).outcome for name, one in self._open.items()}
             failed = next((name for name in outcomes if outcomes[name] == "fail"), None)
             for name, outcome in outcomes.items():
                 if outcome != "inconclusive" or not self._open[name].goes_on(failed):
                     del self._open[name]
         return []
-
-    def obstacles(self) -> Iterator[str]:
-        """Why no outcome of the calls can give trust."""
-        for evidence in self.criteria:
-            comparison, policy, bars = evidence.comparison, evidence.policy, evidence.thresholds
-            scenarios = len({comparison.clusters[item] for item in comparison.items})
-            if policy.claim == "new_scenarios" and scenarios < bars.min_scenarios:
-                yield (
-                    f"That takes {bars.min_scenarios} labelled scenarios (found {scenarios}), "
-                    "or --claim these_scenarios."
-                )
-            checks, items = run_checks(evidence), comparison.kind.words.items
-            yield from (checks[name].summary for name in blockers(checks, policy))
-            for name, one in self.checks.items():
-                edited = {trial.item for trial in one.planned}
-                least = one.checker.fewest_pairs(bars, CONFIDENCE_LEVEL, self.plan.step)
-                if name in policy.require and len(edited) < least:
-                    but = " unless plain reruns jump more often" if name == INJECT else ""
-                    yield f"`{name}` edits {len(edited)} {items}, and a pass takes {least}{but}."
 
     def refuse_swapped(self) -> None:
         """The baselines and reruns ask the run's own questions again, at no further cost."""
@@ -199,9 +186,10 @@ def _fingerprint(judge: Judge, scored: Scored) -> Fingerprint:
     return judge.fingerprint(scored.metric)
 
 
-def _make_calls(courses: Sequence[_Course], rows: Rows, out: Path, options: Probing) -> None:
+def _make_calls(
+    courses: Sequence[_Course], rows: Rows, out: Path, options: Probing, warnings: Sequence[str]
+) -> None:
     """Fills `rows`, a look at a time. Rows that these courses do not need stay in the file."""
-    warnings = list(_warnings(courses))
     runs = {t.key: one.plan.scored for one in courses for t in one.tasks(lambda c: c.planned)}
     if not runs:
         stop_if_dry_run(*warnings)
@@ -286,11 +274,39 @@ def _refuse_changes(name: str, then: Fingerprint, now: Fingerprint) -> None:
         )
 
 
-def _warnings(courses: Sequence[_Course]) -> Iterator[str]:
-    for obstacle, alike in grouped(courses, lambda one: next(one.obstacles(), None)).items():
-        if obstacle:
-            names = listing((" on ".join(one.plan.comparisons[0].key) for one in alike), 3)
-            yield (
-                f"These calls cannot make {names} trusted. {obstacle} They can still show a "
-                "fault, and they are stored for the next calibration."
-            )
+def _warnings(
+    evidence: Sequence[JudgeEvidence], courses: Mapping[tuple[str, str], _Course]
+) -> list[str]:
+    """Each obstacle once, with the results that it holds for."""
+    whose: dict[str, dict[str, None]] = defaultdict(dict)
+    for one in evidence:
+        for obstacle in _obstacles(one, courses.get(one.comparison.key)):
+            whose[obstacle][f"{one.comparison.judge.name} on {one.comparison.title}"] = None
+    found = [
+        f"This calibration cannot make {names} trusted. {' '.join(obstacles)}"
+        for names, obstacles in grouped(whose, lambda one: listing(whose[one], 3)).items()
+    ]
+    if found and courses:
+        found[-1] += " Its calls can still show a fault, and they are stored for the next one."
+    return found
+
+
+def _obstacles(evidence: JudgeEvidence, course: _Course | None) -> Iterator[str]:
+    """Why no outcome of any call can give trust, too few scenarios first."""
+    comparison, policy, bars = evidence.comparison, evidence.policy, evidence.thresholds
+    untried = {name: one for name, one in evidence.probes.items() if isinstance(one, Check)}
+    checks, items = run_checks(replace(evidence, probes=untried)), comparison.words.items
+    unit, of_units = comparison.sample(evidence.claim).units.name, comparison.level == "unit"
+    size = SampleSize(checks["alignment"].counts, bars, f"labelled {items}", unit, of_units)
+    for need in size.needs:
+        yield f"That takes {need}{', or --claim these_scenarios' * ('scenarios' in need)}."
+    for check in (checks[name] for name in blockers(checks, policy)):
+        # A dry run is no attempt, so it shows how the judge fared only to save paying for calls.
+        if not check.estimates or (course and (check.outcome == "fail" or not size.lacks)):
+            yield check.summary
+    for name, one in course.checks.items() if course else ():
+        edited = len({trial.item for trial in one.planned})
+        if name in policy.require and edited < (least := one.fewest_pairs):
+            but = " unless plain reruns jump more often" if name == INJECT else ""
+            what = comparison.kind.words.items
+            yield f"`{name}` edits {edited} {what}, and a pass takes {least}{but}."

@@ -3,6 +3,7 @@
 import shutil
 from itertools import count
 
+import numpy as np
 import pytest
 
 from judgekit import calibrate, score
@@ -31,9 +32,9 @@ def level(world, tmp_path):
     """Of a new judge unless one is given, and in a new folder unless one is given."""
     folders = (tmp_path / f"out-{n}" for n in count())
 
-    def level(human, scores=None, out=None):
+    def level(human, scores=None, out=None, scale=None):
         scores, out = scores or world.rows("j", world.rate()), out or next(folders)
-        results = calibrate(scores, human=human, out=out, policy="recorded").results
+        results = calibrate(scores, human=human, out=out, policy="recorded", scale=scale).results
         proven = (one.checks["alignment"].estimates["proven_ceiling_margin"] for one in results)
         [confidence] = {one.confidence_level for one in proven}
         return pytest.approx(1 - confidence)
@@ -76,6 +77,34 @@ def test_changed_labels_in_another_file_make_a_new_attempt(world, level, tmp_pat
     rows, judge = world.labels(), world.rows("j", world.rate())
     before, after = write_csv(tmp_path / "a.csv", change(rows)), write_csv(tmp_path / "b.csv", rows)
     assert [level(before, judge), level(after, judge)] == [FIRST, SECOND]
+
+
+def test_the_same_scores_are_one_attempt_however_they_are_read(world, level, tmp_path):
+    scores, people = world.rate(), [world.rate(), world.rate()]
+
+    def read(scores, **fields):
+        labels = [row for n, own in enumerate(people) for row in world.rows(f"p{n}", own, **fields)]
+        return level(labels, world.rows("j", scores, **fields), tmp_path / "out", "1:5")
+
+    systems = np.where(np.arange(len(scores)) % 2, "old", "new")
+    again = [read(scores, system=systems), read(scores, metric="Help (1-5)"), read(scores / 2 + 1)]
+    assert [read(scores), *again] == [FIRST] * 4
+    assert read(world.rate(), metric="help") == SECOND
+
+
+def test_two_metrics_count_apart_though_people_answer_them_alike(world, tmp_path):
+    labels = world.labels()
+    labels += [row | {"metric": "twin"} for row in labels]
+    scores = world.rows("j", world.rate()) + world.rows("j", world.rate(), "twin")
+    for _ in range(2):
+        found = calibrate(scores, human=labels, out=tmp_path, policy="recorded", scale="1:5")
+        assert [result.attempts for result in found.results] == [1, 1]
+
+
+def test_another_question_about_the_same_items_starts_again(world, level, tmp_path):
+    assert level(world.labels(), out=tmp_path / "out") == FIRST
+    other = world.rows("j", world.rate(), "tone")
+    assert level(world.labels(metric="tone"), other, tmp_path / "out", "1:5") == FIRST
 
 
 def test_fresh_labels_start_again(world, level, tmp_path):

@@ -128,10 +128,10 @@ class SampleSize:
         return self.counts.get("labels", 0) if self.of_units else None
 
     @property
-    def lacks(self) -> str | None:
-        """What is missing of the minimum counts, in words."""
+    def needs(self) -> list[str]:
+        """Each of the minimum counts that it misses, in words."""
         units = f"labelled {self.unit}s" if self.what.startswith("labelled") else f"{self.unit}s"
-        needs = [
+        return [
             f"{least} {name} (found {count})"
             for count, least, name in (
                 (self.units, self.thresholds.min_scenarios, units),
@@ -140,7 +140,10 @@ class SampleSize:
             )
             if count is not None and count < least
         ]
-        return " and ".join(needs) or None
+
+    @property
+    def lacks(self) -> str:
+        return " and ".join(self.needs)
 
     def conclusion(
         self, limits: Limits, words: Callable[[Limits], str], leads: Leads
