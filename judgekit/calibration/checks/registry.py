@@ -69,7 +69,7 @@ class Checker(ABC):
     """What policies and certificates call it."""
     rank: float = 100
     """Checks are listed from the lowest rank up."""
-    kind: type[MetricKind] = MetricKind  # type: ignore[type-abstract]
+    kind: type[MetricKind] = MetricKind
     """A checker for a narrower kind takes the place of the general one of the same name."""
     warns: bool = False
     """Whether its advice is shown while it is open, though as a veto it then blocks nothing."""
