@@ -78,12 +78,12 @@ def test_it_fits_two_screens_with_its_terms_and_full_adds_each_check(first):
 
 
 def test_the_board_admits_one_and_refuses_one(first):
-    attempts = first.board.to_json()["attempts"]
+    attempts = first.to_json()["board"]["attempts"]
     assert [(one["system"], [r["code"] for r in one["reasons"]]) for one in attempts] == [
         ("steady", []),
         ("tardy", ["injection"]),
     ]
-    assert "steady" in first.board.report.read_text(encoding="utf-8")
+    assert "steady" in first.board_page.read_text(encoding="utf-8")
 
 
 def test_a_rerun_in_the_default_folder_adds_no_attempt_and_exits_0(cli, first, monkeypatch):

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from judgekit.calibration.policy import Thresholds
-from judgekit.errors import InputError, listing, warn
+from judgekit.errors import InputError, listing, require_counts, warn
 from judgekit.files.models import digest
 from judgekit.files.reading import PathLike
 from judgekit.files.writing import write_json
@@ -162,6 +162,7 @@ def _decision_cards(
     path: Path, raters: Sequence[str], *, size: int | None, seed: int
 ) -> dict[str, list[Card[Any]]]:
     """Everyone gets the same decisions in the same random order, so any start of it is fair."""
+    require_counts(size=DEFAULT_SIZE if size is None else size)
     drawn = sorted(records.load_decisions(path), key=lambda one: digest([seed, one.id]))[:size]
     decisions = records.with_a_choice(drawn, path)
     answers = records.load_answers(path)
@@ -182,8 +183,7 @@ def draw(
     raters: Sequence[str] = (),
 ) -> LabelSample:
     """The run's sample: drawn and recorded at first, then read back, and extended on request."""
-    if size is not None and size < 1:
-        raise InputError(f"--size must be at least 1, not {size}.")
+    require_counts(size=DEFAULT_SIZE if size is None else size)
     population, file = population_of(run), run.path / LABELS / SAMPLE
     if not population:
         raise InputError("this run has no trajectory with events to label.", file=run.path)

@@ -153,8 +153,6 @@ def label(
         allow_remote: Allow a `host` beyond this machine.
     """
     address = Address(host=host, allow_remote=allow_remote)
-    if size is not None and size < 1:
-        raise InputError(f"--size must be at least 1, not {size}.")
     if port is not None and not 0 <= port <= 65535:
         raise InputError(f"--port must be from 0 to 65535, not {port}.")
     names = [raters] if isinstance(raters, str) else raters

@@ -5,7 +5,8 @@ import secrets
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import count, islice
+from pathlib import Path
 
 import numpy as np
 
@@ -26,7 +27,7 @@ from judgekit.metrics.rubric import Metric
 from judgekit.ratings.calls import Item, grouped, item_of, scores_by_item
 from judgekit.ratings.rows import Rating
 from judgekit.runs.executor import execute
-from judgekit.runs.folder import scoring_again
+from judgekit.runs.folder import MANIFEST
 from judgekit.runs.recheck import with_refusals
 from judgekit.runs.scheduler import Progress
 from judgekit.runs.task import RatingTask, plan, requests_about
@@ -227,24 +228,29 @@ def _void(board: Board, change: Callable[[Metric], str]) -> Iterator[Reason]:
 
 def _renewal(board: Board) -> str:
     """The steps that put a board back into service, with its rubric, labels and record."""
-    score, run = scoring_again(board.run.path)
-    home, settings = board.path.parent, board.settings
-    steps = [f"run `{score}`, where JUDGE is the model or file of {board.judge_name}"]
+    home, settings, held = board.path.parent, board.settings, board.run.path
+    folders = (Path(f"{held if held.name else held.resolve()}-{number}") for number in count(2))
+    run = next(folder for folder in folders if not folder.exists())
+    score = _command("score", held, "--rubric", held / MANIFEST, "--judge", "JUDGE", "--out", run)
+    steps = [f"run {score}, where JUDGE is the model or file of {board.judge_name}"]
     fields = [f"`run: {os.path.relpath(run, home)}`"]
     if settings.certificate and board.judged:
         old = home / settings.certificate
         joined = (old if old.is_dir() else old.parent) / "joined" / "labels.jsonl"
         policy = home / settings.policy if (home / settings.policy).is_file() else settings.policy
         labels, out = joined if joined.is_file() else "LABELS", f"{run}-calibration"
-        words = ["calibrate", run, "--human", labels, "--policy", policy, "--out", out]
-        steps.append(f"run `{shlex.join(['judgekit', *map(str, words)])}`")
+        calibrate = _command("calibrate", run, "--human", labels, "--policy", policy, "--out", out)
+        steps.append(f"run {calibrate}")
         fields.append(f"`certificate: {os.path.relpath(out, home)}`")
     steps.append(f"write {' and '.join(fields)} in {board.path}")
     return (
         f"renew the board: {'; then '.join(steps)}. Its record stays, and "
-        f"`judgekit leaderboard {shlex.quote(str(board.path))}` then says how to enter its "
-        "entries again."
+        f"{_command('leaderboard', board.path)} then says how to enter its entries again."
     )
+
+
+def _command(*words: object) -> str:
+    return f"`{shlex.join(['judgekit', *map(str, words)])}`"
 
 
 def _drift_sample(rows: Sequence[Rating], metric: Metric, board: Board) -> dict[Item, float]:

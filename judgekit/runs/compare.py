@@ -25,7 +25,7 @@ from judgekit.runs.costs import budgeted
 from judgekit.runs.folder import Run
 from judgekit.runs.scheduler import DEFAULT_CONCURRENCY, Progress
 from judgekit.runs.score import chosen_rubric
-from judgekit.runs.writer import write_run
+from judgekit.runs.writer import each_once, write_run
 from judgekit.trajectory.binding import Scenarios
 from judgekit.trajectory.mismatches import checking_scenarios
 from judgekit.trajectory.models import UNNAMED_SYSTEM, Trajectory
@@ -99,7 +99,7 @@ def _read(
     named = (given[0], given[-1]) if given else (None, None)
     refuse_swapped_names((a, b), named)
     sides = [
-        list(as_trajectories(side, system=name, **reading))
+        list(each_once(as_trajectories(side, system=name, **reading)))
         for side, name in zip((a, b), named, strict=True)
     ]
     paths = [Path(side) if isinstance(side, str | os.PathLike) else None for side in (a, b)]
@@ -123,9 +123,6 @@ def _system(side: _Side, letter: str, path: Path | None) -> str:
             "Put each in a file of its own, or call them one with --system.",
             file=path,
         )
-    id, times = Counter(one.id for one in side).most_common(1)[0]
-    if times > 1:
-        raise InputError(f"{times} trajectories of {letter} have the id {id!r}. Give each its own.")
     return systems[0]
 
 

@@ -4,9 +4,8 @@ from collections import defaultdict
 from typing import Any
 
 from judgekit.ratings.rows import Preference, Rating
-from judgekit.runs.choices import Choices
 from judgekit.runs.folder import Run, stored_trajectories
-from judgekit.runs.task import Originals, RunKind
+from judgekit.runs.task import Originals
 from judgekit.trajectory.models import Trajectory
 
 # An episode with so many events, or so much of the system's own text, does not recur by chance.
@@ -45,13 +44,11 @@ def distinct_rows(run: Run) -> list[Any]:
 
 
 def distinct_ratings(run: Run) -> list[Rating]:
-    run.require_kind(RunKind)
-    return distinct_rows(run)
+    return run.kind.distinct(run.ratings(), originals(run))
 
 
 def distinct_preferences(run: Run) -> list[Preference]:
-    run.require_kind(Choices)
-    return distinct_rows(run)
+    return run.kind.distinct(run.preferences(), originals(run))
 
 
 def _is_long(trajectory: Trajectory) -> bool:

@@ -4,7 +4,6 @@ import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import count
 from operator import not_
 from pathlib import Path
 from typing import Any
@@ -192,14 +191,6 @@ def shortfall(run: Run) -> str:
         f"{shlex.quote(str(run.path))}`, with the same judge and options. Stored answers are not "
         "paid for again."
     )
-
-
-def scoring_again(run: Path) -> tuple[str, Path]:
-    """The command that judges a run's trajectories anew under its own rubric, and its folder."""
-    folders = (Path(f"{run if run.name else run.resolve()}-{number}") for number in count(2))
-    new = next(folder for folder in folders if not folder.exists())
-    words = ["score", run, "--rubric", run / MANIFEST, "--judge", "JUDGE", "--out", new]
-    return shlex.join(["judgekit", *map(str, words)]), new
 
 
 def stored_trajectories(run: PathLike) -> Iterable[Trajectory]:

@@ -75,6 +75,17 @@ def write_run(
     return open_run(folder)
 
 
+def each_once(trajectories: Iterable[Trajectory]) -> Iterator[Trajectory]:
+    """The same, unless two would share their rows."""
+    seen: set[tuple[str, str]] = set()
+    for one in trajectories:
+        if (one.system, one.id) in seen:
+            problem = f"Two trajectories of the system {one.system!r} have the id {one.id!r}."
+            raise InputError(f"{problem} Give each its own.")
+        seen.add((one.system, one.id))
+        yield one
+
+
 class _Writer:
     """A run may grow by trajectories, metrics, judges and repeats. A stored answer stays valid."""
 
@@ -237,15 +248,8 @@ class _Writer:
     def _copied(
         self, trajectories: Iterable[Trajectory], write: Callable[[str], int]
     ) -> Iterator[Trajectory]:
-        seen: set[tuple[str, str]] = set()
         size = 0
-        for trajectory in trajectories:
-            if (trajectory.system, trajectory.id) in seen:
-                raise InputError(
-                    f"Two trajectories of the system {trajectory.system!r} have the id "
-                    f"{trajectory.id!r}. Give each its own."
-                )
-            seen.add((trajectory.system, trajectory.id))
+        for trajectory in each_once(trajectories):
             size += write(json_line(trajectory.to_json()))
             if size <= _KEPT_CHARACTERS:
                 self._kept.append(trajectory)

@@ -82,7 +82,7 @@ def test_namesakes_are_told_apart_by_their_paths(duel, tmp_path, system, paths, 
         ({"a": episodes("a", "x1"), "b": episodes("b", "y1")}, "A has the scenarios x, and B"),
         ({"a": OLD + NEW}, "A holds 2 systems"),
         ({"b": []}, "B has no trajectories"),
-        ({"b": NEW + NEW}, "2 trajectories of B have the id"),
+        ({"b": NEW + NEW}, "Two trajectories of the system 'new' have the id"),
         ({"judge": FunctionJudge()}, "cannot compare"),
     ],
 )
