@@ -24,7 +24,7 @@ def first(tmp_path_factory):
         patch.setattr("judgekit.demo.tune", partial(tune, encoder=encoder))
         untuned = {"model": f"local/{save_causal(folder / 'model')}", "name": "random"}
         patch.setattr("judgekit.demo.UNTUNED", untuned)
-        patch.setattr("judgekit.calibration.calibrate.DEFAULT_PROBE_SIZE", 30)
+        patch.setattr("judgekit.calibration.probe_plan.DEFAULT_PROBE_SIZE", 30)
         yield demo(folder / "demo-output")
 
 
