@@ -76,10 +76,19 @@ def _as_scenarios(given: Scenarios) -> tuple[Scenario, ...] | Scenario:
     if isinstance(given, str | os.PathLike):
         return load_scenarios(given)
     if not isinstance(given, list | tuple):
-        return validate(Scenario, given, file="scenario")
+        return _as_scenario(given, "scenario")
     if not given:
         raise InputError("scenario: the list of scenarios is empty. Add at least one.")
-    return tuple(validate(Scenario, one, file=f"scenario[{n}]") for n, one in enumerate(given))
+    return tuple(_as_scenario(one, f"scenario[{n}]") for n, one in enumerate(given))
+
+
+def _as_scenario(given: object, place: str) -> Scenario:
+    if not isinstance(given, Scenario | Mapping):
+        raise InputError(
+            f"{place}: expected a dict of a scenario's fields, not {type(given).__name__}. "
+            "Give one dict, a list of dicts, or the path of one file."
+        )
+    return validate(Scenario, dict(given) if isinstance(given, Mapping) else given, file=place)
 
 
 def _choose(trajectory: Trajectory, scenarios: Sequence[Scenario]) -> Scenario | None:
