@@ -123,6 +123,7 @@ def test_a_label_that_did_not_reach_the_disk_is_not_acknowledged(run, monkeypatc
             patch.setattr(os, "fsync", full)
             response = client.change(0, 0, {"value": 4})
         assert (response.status_code, "No space" in response.text) == (503, True)
+        assert not scores(run)
         assert client.change(0, 0, {"value": 4}).json()["revision"] == 1
     assert (run.path / "labels" / "ana.jsonl").read_text().count("\n") == 1
 
