@@ -145,12 +145,6 @@ class Categories(MetricKind):
     def meanings(self) -> dict[int, str]:
         return dict.fromkeys(self.values, "")
 
-    def __str__(self) -> str:
-        return ", ".join(self.labels)
-
-    def answer(self, number: float) -> Value:
-        return Value(label=self.labels[int(number) - self.min])
-
     def value(self, row: Answered) -> float | None:
         return float(self.options[row.label]) if row.label in self.labels else None
 

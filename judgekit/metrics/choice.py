@@ -14,7 +14,6 @@ from judgekit.metrics.kind import (
     Asked,
     Decided,
     MetricKind,
-    Value,
     Words,
 )
 from judgekit.metrics.prompts import (
@@ -135,12 +134,6 @@ class Candidates(MetricKind):
     @property
     def names(self) -> tuple[str, ...]:
         return (*self.slots, TIE) if self.ties else self.slots
-
-    def __str__(self) -> str:
-        return ", ".join(self.names)
-
-    def answer(self, number: float) -> Value:
-        return Value(label=self.names[int(number) - self.min])
 
     def value(self, row: Answered) -> float | None:
         return self.options.get(row.label or "")

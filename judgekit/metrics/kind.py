@@ -261,7 +261,7 @@ class MetricKind(StrictModel):
         return self.min <= score <= self.max
 
     def __str__(self) -> str:
-        return f"{self.min} to {self.max}"
+        return f"{self.min} to {self.max}" if self.ordered else ", ".join(self.names)
 
     def find(self, text: str) -> str | None:
         """The one of `names` that a text gives, in any case."""
@@ -274,7 +274,9 @@ class MetricKind(StrictModel):
 
     def answer(self, number: float) -> Value:
         """The answer that has this number."""
-        return Value(score=float(number))
+        if self.ordered:
+            return Value(score=float(number))
+        return Value(label=self.names[int(number) - self.min])
 
     def value(self, row: Answered) -> float | None:
         """The number of a row's answer. None where it has none of this kind."""
