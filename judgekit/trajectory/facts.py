@@ -7,11 +7,10 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any
 
-from judgekit.errors import listing
 from judgekit.trajectory.attendance import Attendance, attendance_lines, find_attendance
 from judgekit.trajectory.events import Content, addressees, is_utterance
 from judgekit.trajectory.news import Spread, find_spread, hearer_lines, spread_lines
-from judgekit.trajectory.timeline import Statement, counted, duration_text
+from judgekit.trajectory.timeline import Statement, counted, duration_text, first_few
 from judgekit.trajectory.whereabouts import (
     Clock,
     Period,
@@ -133,14 +132,15 @@ class Facts:
         lines = defaultdict(list)
         for who, times in _ranked((t.who, levels(t.name)[world], t.minutes) for t in self.places):
             spent = (f"{duration_text(time)} {at_place(area)}" for area, time in times)
-            lines[who].append(f"{who} spent {listing(spent, _TOP)}.")
+            lines[who].append(f"{who} spent {first_few(spent, _TOP, 'place')}.")
         for who, times in _ranked((t.who, t.name, t.minutes) for t in self.activities):
             longest = (f"{_short(name)} ({duration_text(time)})" for name, time in times)
-            lines[who].append(f"{who}'s longest activities: {listing(longest, _TOP)}.")
+            listed = first_few(longest, _TOP, "activity", "activities")
+            lines[who].append(f"{who}'s longest activities: {listed}.")
         talks = ((t.speaker, t.listener, t.utterances) for t in self.talks if t.listener)
         for who, counts in _ranked(talks):
             told = (f"{name} ({counted(n, 'time')})" for name, n in counts)
-            lines[who].append(f"{who} spoke to {listing(told, _TOP)}.")
+            lines[who].append(f"{who} spoke to {first_few(told, _TOP, 'agent')}.")
         return {who: [Statement(line, who) for line in own] for who, own in lines.items()}
 
     @cached_property

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from judgekit.errors import listing
 from judgekit.trajectory.events import Content, Event, addressees, is_utterance
 from judgekit.trajectory.scenario import News
+from judgekit.trajectory.timeline import first_few
 from judgekit.trajectory.whereabouts import Clock, audiences, fold
 
 _MOST_NAMES = 10
@@ -86,11 +86,11 @@ def spread_lines(spread: Spread, news: News) -> Iterator[str]:
     if not spread.recorded:
         yield f"Who heard {_named(news)} is not recorded: the record has no speech."
         return
-    yield f"Heard {_named(news)}: {listing(heard, _MOST_NAMES) or 'nobody'}."
+    yield f"Heard {_named(news)}: {first_few(heard, _MOST_NAMES, 'agent') or 'nobody'}."
     if unheard := [f"{each.who} [{each.event}]" for each in spread.mentioned_unheard]:
-        yield f"Mentioned it without having heard it: {listing(unheard, _MOST_NAMES)}."
+        yield f"Mentioned it without having heard it: {first_few(unheard, _MOST_NAMES, 'agent')}."
     if heard and spread.never_heard:
-        yield f"Never heard it: {listing(spread.never_heard, _MOST_NAMES)}."
+        yield f"Never heard it: {first_few(spread.never_heard, _MOST_NAMES, 'agent')}."
 
 
 def hearer_lines(spread: Spread, news: News) -> Iterator[tuple[str, str]]:

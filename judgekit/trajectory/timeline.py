@@ -93,6 +93,14 @@ def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
+def first_few(items: Iterable[str], most: int, noun: str, plural: str = "") -> str:
+    """Names what the rest are, or after `144 minutes` they would read as more minutes."""
+    words = list(items)
+    rest = len(words) - most
+    more = f" and {rest} more {noun if rest == 1 else plural or f'{noun}s'}"
+    return ", ".join(words[:most]) + (more if rest > 0 else "")
+
+
 def duration_text(minutes: float) -> str:
     if minutes < 1:
         return counted(max(1, round(minutes * 60)), "second")

@@ -96,7 +96,8 @@ def test_the_text_of_a_big_run_is_bounded_and_the_json_whole():
     big, bigger = run(100), run(300)
     assert len(bigger.facts_text) < len(big.facts_text) + 10
     assert "240 more attendance records, with 50%" in bigger.facts_text
-    assert "60 minutes at Room 12 and 7 more." in bigger.facts_text
+    assert "60 minutes at Room 12 and 7 more places." in bigger.facts_text
+    assert "and 7 more activities." in bigger.facts_text
     assert "270 more agents" in bigger.facts_text
     assert len(bigger.facts.to_json()["attendance"]) == 300
 
@@ -129,3 +130,10 @@ def test_every_agent_has_its_own_facts_however_many_there_are():
     # Its attendance, the news, its places and its activities.
     own = facts.statements_about(names[-1])
     assert [one.text.startswith(names[-1]) for one in own] == [True] * 4
+
+
+def test_a_list_that_is_cut_says_what_the_rest_are():
+    names = [f"Guest {n}" for n in range(11)]
+    seen = view(*(say("Ana", "A party!", name) for name in names * 2), news=NEWS)
+    assert "[10] and 1 more agent." in seen.facts_text
+    assert "(2 times) and 8 more agents." in seen.facts_text
