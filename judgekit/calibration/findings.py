@@ -1,7 +1,8 @@
 """What a certificate found and what to do next, as every medium words it."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from judgekit.calibration.checks.alignment import is_skewed
 from judgekit.calibration.checks.registry import checker_for
@@ -17,19 +18,20 @@ from judgekit.calibration.result import (
     Verdicts,
     blockers,
 )
-from judgekit.document.wording import in_words, joined
+from judgekit.document.wording import in_words, joined, sentences
 from judgekit.errors import listing
 from judgekit.ratings.calls import grouped
 from judgekit.stats.estimate import Estimate
+
+Say = Callable[[Result], Iterable[str | None]]
 
 CLAIMS = {
     "new_scenarios": "new scenarios like the labelled ones",
     "these_scenarios": "further episodes of these scenarios only",
 }
-CAUTION = "Caution: "
 NO_VERDICT = "No judge's scores were given, so there is no verdict"
 FEW_SCENARIOS = "few scenarios"
-"""Stands among the checks that are `obstacles`."""
+"""Stands among the checks that are `_obstacles`."""
 UNNAMED = "all trajectories"
 """In place of a system's name, where the rows give none."""
 WORST_FIRST = Verdict.REJECTED, Verdict.INSUFFICIENT_EVIDENCE, Verdict.TRUSTED
@@ -44,6 +46,13 @@ _CHECKS = {
     "reformat": "reformatting",
     "rename": "renaming",
 }
+_OUTCOMES = {
+    "pass": "it passed the {}",
+    "fail": "it failed the {}",
+    "inconclusive": "the evidence does not settle the {}",
+    "not_run": "the {} did not run",
+    "not_applicable": "the {} did not apply",
+}
 
 
 def terms(certificate: Verdicts) -> Iterator[str]:
@@ -54,7 +63,9 @@ def terms(certificate: Verdicts) -> Iterator[str]:
         claims = joined(CLAIMS[claim] for claim in sorted({a.claim for a in certificate.agreement}))
         yield f"{labels} The intervals are about {claims}."
         return
-    yield f"Policy: {policy.name}. {policy.description}".strip()
+    # Not its description, which may read as a finding about the judge.
+    required = joined(map(check_words, policy.require))
+    yield f"Policy: {policy.name}. To be trusted, a judge must pass the checks of {required}."
     if looser := relaxed(policy):
         yield f"It is looser than the default: {looser}."
     yield f"{labels} Verdicts and 95% intervals are about {CLAIMS[policy.claim]}."
@@ -86,7 +97,7 @@ def levels(results: Sequence[Result]) -> Iterator[str]:
 
 def cautions(certificate: Verdicts) -> list[str]:
     """Its doubts, for wherever a verdict is quoted without the certificate's notes."""
-    return [CAUTION + doubt for doubt in certificate.doubts]
+    return [f"Caution: {doubt}" for doubt in certificate.doubts]
 
 
 def judges_agreement(certificate: Verdicts) -> dict[str, str]:
@@ -102,6 +113,12 @@ def judges_agreement(certificate: Verdicts) -> dict[str, str]:
 def check_words(name: str) -> str:
     """What a check is of, for a reader who has not seen a policy."""
     return _CHECKS.get(name) or in_words(name)
+
+
+def outcome_words(outcome: str, checks: Sequence[str]) -> str:
+    """A clause that says how some checks came out."""
+    named = f"check{'s' * (len(checks) > 1)} of {joined(checks)}"
+    return _OUTCOMES[outcome].format(named)
 
 
 def check_finding(check: Check) -> str:
@@ -121,20 +138,9 @@ def shown_checks(result: Result) -> dict[str, Check]:
     }
 
 
-def inapplicable(result: Result) -> list[str]:
-    """The checks that have no meaning for the metric."""
-    return [name for name, check in result.checks.items() if check.outcome == "not_applicable"]
-
-
 def findings(result: Result) -> Iterator[str]:
     """All there is to say of one verdict beside its checks."""
-    if narrower := result.these_scenarios:
-        alike = grouped(narrower.checks, lambda name: in_words(narrower.checks[name].outcome))
-        unmet = (f"{x.capitalize()}: {', '.join(own)}." for x, own in alike.items() if x != "pass")
-        would = f"For {CLAIMS[narrower.claim]}, the verdict would be: {narrower.verdict.words}."
-        yield f"{would} {' '.join(unmet)}"
-    if shifted := offset_finding(result):
-        yield shifted
+    yield from filter(None, (_narrower_finding(result), offset_finding(result)))
     yield from main_findings(result)
     if (test := result.alternative_annotator) and not test.reason:
         yield (
@@ -147,7 +153,7 @@ def findings(result: Result) -> Iterator[str]:
 
 def main_findings(result: Result) -> Iterator[str]:
     """Those that neither the verdict's cause nor a table of its figures tells."""
-    if idle := inapplicable(result):
+    if idle := [name for name, own in result.checks.items() if own.outcome == "not_applicable"]:
         yield f"The verdict rests on the other checks, and says nothing of: {', '.join(idle)}."
     repeats = result.statistics.get("repeat_alpha", Estimate())
     if repeats.value is not None:
@@ -183,12 +189,21 @@ def named(example: Example, result: Result) -> Example:
     return example.model_copy(update=worded)
 
 
-def offset_finding(result: Result) -> str | None:
+def _narrower_finding(result: Result) -> str:
+    if not (narrower := result.these_scenarios):
+        return ""
+    alike = grouped(narrower.checks, lambda name: in_words(narrower.checks[name].outcome))
+    unmet = (f"{x.capitalize()}: {', '.join(own)}." for x, own in alike.items() if x != "pass")
+    would = f"For {CLAIMS[narrower.claim]}, the verdict would be: {narrower.verdict.words}."
+    return sentences(would, *unmet)
+
+
+def offset_finding(result: Result) -> str:
     offset = result.statistics.get("offset", Estimate())
     # As printed, so that rounding noise is no finding.
     low, high = round(offset.low or 0, 2), round(offset.high or 0, 2)
     if low <= 0 <= high:
-        return None
+        return ""
     side = "above" if low > 0 else "below"
     return f"It scores {side} the labels, so its means are on another scale: offset = {offset}."
 
@@ -198,46 +213,89 @@ def other_sources(provenance: Provenance) -> list[str]:
     return [name for name in provenance.label_sources if name != "human"]
 
 
-def worst_first(results: Iterable[Result]) -> list[Result]:
+def _worst_first(results: Iterable[Result]) -> list[Result]:
     return sorted(results, key=lambda result: WORST_FIRST.index(result.verdict))
 
 
-def whose(results: Sequence[Result], certificate: Verdicts) -> str:
-    return "; ".join(judges_on(results, certificate))
+def by_sentence(results: Iterable[Result], say: Say) -> dict[str, list[Result]]:
+    """The results of which `say` says each thing, so that it can be said once."""
+    found: dict[str, list[Result]] = {}
+    for result in results:
+        for text in dict.fromkeys(filter(None, say(result))):
+            found.setdefault(text, []).append(result)
+    return found
 
 
-def judges_on(results: Sequence[Result], certificate: Verdicts) -> list[str]:
+def said_once(results: Sequence[Result], say: Say) -> Iterator[str]:
+    """Each sentence, after the results that it is about unless that is all of them."""
+    for text, some in by_sentence(results, say).items():
+        yield text if len(some) == len(results) else f"{whose(some)}: {text}"
+
+
+def whose(results: Sequence[Result]) -> str:
     """Judges that have the same metrics are named together."""
-    if len(results) == len(certificate.results) > 2:
-        return [f"All {len(results)} results"]
     by_judge = grouped(results, lambda result: result.judge)
     alike = grouped(by_judge, lambda judge: listing(own.title for own in by_judge[judge]))
-    return [f"{listing(judges, len(judges))} on {on}" for on, judges in alike.items()]
+    return "; ".join(f"{listing(judges, len(judges))} on {on}" for on, judges in alike.items())
 
 
-def obstacles(result: Result, policy: Policy) -> list[str]:
+def _obstacles(result: Result, policy: Policy) -> list[str]:
     """The checks that stand against trust. What no further label could mend comes first."""
     names = blockers(result.checks, policy)
+    is_open = result.verdict is Verdict.INSUFFICIENT_EVIDENCE
+    is_one = result.claim == "new_scenarios" and result.counts["scenarios"] == 1
+    first = [FEW_SCENARIOS] if is_open and (result.these_scenarios or is_one) else []
     if "alignment" in names and is_skewed(result.checks["alignment"]):
-        return sorted(names, key=lambda name: name != "alignment")
-    if result.verdict is not Verdict.INSUFFICIENT_EVIDENCE or names[0] in PRECONDITIONS:
-        return names
-    first = [FEW_SCENARIOS] if result.these_scenarios else []
+        return first + sorted(names, key=lambda name: name != "alignment")
+    if not is_open or names[0] in PRECONDITIONS:
+        return first + names
     return first + sorted(names, key=lambda name: result.checks[name].outcome != "not_run")
 
 
-def advised(certificate: Verdicts) -> dict[str, str]:
-    """Each piece of advice once, the most pressing first, and whom it is for unless for all."""
-    found: dict[str, list[Result]] = {}
-    for result in worst_first(certificate.results):
-        for advice in dict.fromkeys(filter(None, _advice(result, certificate.provenance))):
-            found.setdefault(advice, []).append(result)
-    every = len(certificate.results)
-    return {text: whose(own, certificate) * (len(own) < every) for text, own in found.items()}
+class Cause(NamedTuple):
+    """Results with one verdict for one cause."""
+
+    results: list[Result]
+    grounds: str
+    """A clause without figures."""
+    found: str
+    """What stands behind it, if that is the same for all."""
+
+
+def causes(
+    results: Sequence[Result], policy: Policy, name: Callable[[str], str] = check_words
+) -> Iterator[Cause]:
+    """The worst first. `name` words the name of a check."""
+    told = ((result, *_cause(result, policy, name)) for result in _worst_first(results))
+    for (_, grounds), alike in grouped(told, lambda one: (one[0].verdict, one[1])).items():
+        found, *others = {own for *_, own in alike}
+        yield Cause([result for result, *_ in alike], grounds, "" if others else found)
+
+
+def _cause(result: Result, policy: Policy, name: Callable[[str], str]) -> tuple[str, str]:
+    if not (names := _obstacles(result, policy)):
+        shifted = offset_finding(result)
+        level = ", which covers the order of its scores, not their level" * bool(shifted)
+        return f"every required check passes{level}", shifted
+    if names[0] == FEW_SCENARIOS:
+        least, found = policy.thresholds.min_scenarios, result.counts["scenarios"]
+        unmet = (result.checks[one].summary for one in PRECONDITIONS if one in names)
+        grounds = f"trust on new scenarios takes {least} labelled scenarios (found {found})"
+        return grounds, sentences(*unmet, _narrower_finding(result))
+    first = result.checks[names[0]]
+    alike = [name(one) for one in names if result.checks[one].outcome == first.outcome]
+    if first.outcome == "not_run":
+        return (
+            f"the {policy.name} policy requires {joined(alike)}, which did not run",
+            first.summary,
+        )
+    return outcome_words(first.outcome, alike), check_finding(first)
 
 
 def next_steps(certificate: Verdicts) -> list[str]:
-    return [f"{who}: {text}" if who else text for text, who in advised(certificate).items()]
+    """Each piece of advice once, the most pressing first."""
+    results, provenance = _worst_first(certificate.results), certificate.provenance
+    return list(said_once(results, lambda result: _advice(result, provenance)))
 
 
 def _use_of(result: Result, provenance: Provenance) -> str | None:
@@ -258,21 +316,21 @@ def _use_of(result: Result, provenance: Provenance) -> str | None:
 def _advice(result: Result, provenance: Provenance) -> Iterator[str | None]:
     """That for the verdict's cause, and then that of each other check which matters."""
     policy = provenance.policy
-    cause, *others = obstacles(result, policy) or [""]
-    if cause == FEW_SCENARIOS:
+    first, *others = _obstacles(result, policy) or [""]
+    if first == FEW_SCENARIOS:
         narrower = ", or ask for a verdict about these alone with --claim these_scenarios"
         episodes = (result.these_scenarios or result).checks["alignment"].counts.get("units", 0)
         could_pass = episodes >= policy.thresholds.min_scenarios
         yield f"Score and label more scenarios{narrower * could_pass}."
     else:
-        yield result.checks[cause].advice if cause else _use_of(result, provenance)
+        yield result.checks[first].advice if first else _use_of(result, provenance)
 
     if result.verdict is Verdict.REJECTED:
         matter = {name for name, check in result.checks.items() if check.outcome == "fail"}
     else:
         warning = (name for name in result.checks if checker_for(name, result.kind).warns)
         matter = {*others, *policy.require, *warning}
-    heeded = (pair for pair in result.checks.items() if pair[0] in matter - {cause})
+    heeded = (pair for pair in result.checks.items() if pair[0] in matter - {first})
     for advice, alike in grouped(heeded, lambda pair: pair[1].advice).items():
         names = ", ".join(name for name, check in alike if check.outcome == "inconclusive")
         yield f"Inconclusive: {names}. {advice}" if names and advice else advice

@@ -120,6 +120,7 @@ def surviving_closed_pipes() -> Iterator[None]:
 def finish_run(
     run: "Run", certificate: "Certificate | None", as_json: bool, by: Sequence[str] = ()
 ) -> None:
+    from judgekit.labelling.assignments import scenario_shortage
     from judgekit.runs.copies import originals
     from judgekit.runs.task import UNITS
     from judgekit.summary.common import WARNING
@@ -148,6 +149,8 @@ def finish_run(
             say("Nothing was scored: no judgment applied. To see what the trajectories hold:")
             say(f"  judgekit show {folder}")
         elif not (certificate or all(metric.is_computed for metric in run.rubric.metrics)):
+            if shortage := scenario_shortage(run):
+                say(shortage, style="yellow")
             say(
                 "To learn whether to trust them, label a sample (or give --human FILE) "
                 "and calibrate:"

@@ -1,6 +1,5 @@
 """`judgekit report`."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -32,7 +31,6 @@ def report(
     from judgekit.files.models import FORMAT_VERSION
     from judgekit.report.report import FORMATS, as_html, write_report
     from judgekit.runs.folder import is_run, open_run
-    from judgekit.summary.labels import KEPT_CERTIFICATE
 
     written = write_report(path, out=out, certificate=certificate, by=by or ())
     if as_json:
@@ -40,12 +38,7 @@ def report(
         return
     is_page = FORMATS[written.suffix.lower()] is as_html
     say(f"Wrote the {'report' if is_page else 'tables'} to {written}", wrap=False)
-    if not certificate and (path / KEPT_CERTIFICATE).is_file():
-        say(f"The run was scored with a certificate, and keeps it: {path / KEPT_CERTIFICATE}")
     if is_run(path) and not open_run(path).finished:
         say("The run is not finished, so the page has no means.")
     elif is_page:
-        given = ["--certificate", str(certificate)] if certificate else []
-        given += (word for key in by or () for word in ("--by", key))
-        say("For a paper's tables in LaTeX (or .csv for tidy rows, .md for Markdown):")
-        say(f"  judgekit report {shlex.join([str(path), *given])} --out table.tex", wrap=False)
+        say("For a paper's tables, add --out table.tex, or .csv for tidy rows, or .md.")

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, Protocol, Self, TypeAlias, TypeVar
 
+from judgekit.document.wording import MISSING
+
 Item = TypeVar("Item")
 Bounds: TypeAlias = tuple[float, float]
 Tone: TypeAlias = Literal["good", "bad", "open", "muted"]
@@ -37,6 +39,8 @@ class EstimateCell:
     """Of the value. Its limits have two, or as many as keep them off `even`."""
     even: float = 0
     """What no effect would give. An interval that excludes it must not seem to reach it."""
+    narrow: bool = False
+    """Whether its interval holds for these scenarios only."""
 
     @property
     def parts(self) -> tuple[str, str]:
@@ -48,13 +52,20 @@ class EstimateCell:
         places = next(clear, 2)
         return f"{value:z.{max(self.places, places)}f}", f"[{low:z.{places}f}, {high:z.{places}f}]"
 
+    @property
+    def text(self) -> str:
+        """As a sentence writes it."""
+        return " ".join(self.parts).strip()
+
     def __str__(self) -> str:
         """As a terminal writes it."""
         value, bracket = self.parts
-        return f"{value} {bracket or '[none]'}{self.mark}" if value else "-"
+        return f"{value} {bracket or '[none]'}{self.mark}" if value else MISSING
 
 
 Cell: TypeAlias = str | int | EstimateCell
+Row: TypeAlias = dict[str, Cell]
+"""By heading."""
 
 
 @dataclass(frozen=True)
@@ -70,16 +81,16 @@ class Table:
     """For its label in LaTeX. It is never users' text."""
 
     @classmethod
-    def from_columns(cls, columns: Mapping[str, Sequence[Cell]], **options: str) -> Self:
-        return cls(list(columns), list(zip(*columns.values(), strict=True)), **options)
+    def from_rows(cls, rows: Iterable[Row], **options: str) -> Self:
+        """Without the columns in which every cell is empty text."""
+        rows = list(rows)
+        shown = [key for first in rows[:1] for key in first if any(row[key] != "" for row in rows)]
+        body = [[MISSING if row[key] == "" else row[key] for key in shown] for row in rows]
+        return cls(shown, body, **options)
 
     @classmethod
     def of(cls, items: Sequence[Item], columns: Mapping[str, Callable[[Item], Cell]]) -> Self:
-        """A row for each item, without the columns in which every cell is empty text."""
-        cells = {heading: list(map(cell, items)) for heading, cell in columns.items()}
-        shown = {heading: own for heading, own in cells.items() if any(c != "" for c in own)}
-        rows = zip(*shown.values(), strict=True)
-        return cls(list(shown), [["-" if c == "" else c for c in row] for row in rows])
+        return cls.from_rows({key: cell(item) for key, cell in columns.items()} for item in items)
 
     @property
     def columns(self) -> dict[str, list[Cell]]:

@@ -47,6 +47,12 @@ def ranged(counts: Iterable[int], noun: str) -> str:
     return least + counted(ordered[-1], noun)
 
 
+def span(numbers: Iterable[int]) -> str:
+    """The least and the most in a table's cell, as of a rank."""
+    ordered = sorted(numbers)
+    return "–".join(map(str, dict.fromkeys(ordered[:1] + ordered[-1:])))
+
+
 def sentences(*parts: str) -> str:
     """A paragraph of those that are not empty."""
     return " ".join(filter(None, parts))

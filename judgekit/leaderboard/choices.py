@@ -1,11 +1,11 @@
 """Bradley-Terry strengths of the systems in runs that compare pairs."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from judgekit.errors import InputError
-from judgekit.leaderboard.results import Entry
+from judgekit.leaderboard.results import Entry, Lead
 from judgekit.ratings.calls import grouped
 from judgekit.ratings.rows import Preference, Status
 from judgekit.runs.choices import Choices
@@ -54,8 +54,8 @@ def pair_tables(runs: Sequence[Run]) -> tuple[list[list[RunPair]], list[str]]:
     return [list(table.values()) for table in tables.values()], notes
 
 
-def pair_entries(pairs: Sequence[RunPair], most: float) -> Iterator[Entry]:
-    """Each system's. A strength is withheld if over the share `most` of its pairs failed."""
+def pair_standings(pairs: Sequence[RunPair], most: float) -> tuple[list[Entry], list[Lead]]:
+    """A system's strength is withheld if over the share `most` of its pairs failed."""
     by_system: dict[str, list[RunPair]] = defaultdict(list)
     for pair in pairs:
         for system in pair.systems:
@@ -66,11 +66,11 @@ def pair_entries(pairs: Sequence[RunPair], most: float) -> Iterator[Entry]:
         a, b = zip(*(pair.systems for pair in kept), strict=True)
         strengths = bradley_terry(a, b, [p.share for p in kept], [p.row.cluster for p in kept])
 
-    too_many = f"withheld, as more than {most:.0%} failed"
+    entries, too_many = [], f"withheld, as more than {most:.0%} failed"
     for system, own in by_system.items():
         strength, why = strengths.get(system), too_many if system in withheld else "no pair counts"
         calls = sum(pair.status != "not_applicable" for pair in own)
-        yield Entry(
+        entry = Entry(
             system=system,
             ranks=strength.ranks if strength else None,
             judge_score=strength.estimate if strength else Estimate.undefined(why),
@@ -79,6 +79,9 @@ def pair_entries(pairs: Sequence[RunPair], most: float) -> Iterator[Entry]:
             failure_rate=_failure_rate(own),
             not_applicable_rate=1 - calls / len(own),
         )
+        entries.append(entry)
+    gaps = {(a, b): gap for a, own in strengths.items() for b, gap in own.gaps.items()}
+    return entries, [Lead.of(pair, gap) for pair, gap in gaps.items()]
 
 
 def _refuse_namesakes(runs: Sequence[Run]) -> None:

@@ -2,16 +2,25 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
 from judgekit.calibration.judge_score import UNCORRECTED
 from judgekit.calibration.result import Outcome
-from judgekit.document.blocks import Block, Bullets, EstimateCell, Finding, Section, Table
+from judgekit.document.blocks import (
+    Block,
+    Bullets,
+    Cell,
+    EstimateCell,
+    Finding,
+    Row,
+    Section,
+    Table,
+)
 from judgekit.document.formats import csv_text, markdown_text
 from judgekit.document.terminal import Printable
-from judgekit.document.wording import in_words, one_line
+from judgekit.document.wording import in_words, one_line, percent, span
 from judgekit.errors import listing
 from judgekit.files.models import FORMAT_VERSION, StrictModel, Versioned
 from judgekit.leaderboard.record import Entrant, Withdrawal
@@ -19,6 +28,8 @@ from judgekit.metrics.ordinal import Scale
 from judgekit.ratings.rows import Source
 from judgekit.stats.estimate import Estimate, flat_row
 from judgekit.stats.jackknife import Claim
+from judgekit.stats.means import opposite
+from judgekit.stats.ranks import Gap
 
 COMPUTED = "not asked where code computes the metric, which needs no certificate"
 
@@ -82,7 +93,7 @@ class Entry(Entrant):
 
 
 class Lead(StrictModel):
-    """How far one entry is ahead of another on their shared scenarios, towards the better end."""
+    """How far one entry is ahead of another, towards the better end, in scores or in strength."""
 
     ahead: str
     behind: str
@@ -95,9 +106,23 @@ class Lead(StrictModel):
     significant: bool
     detectable: float | None
     scenarios: int
-    within_margin: bool
+    within_margin: bool = False
     """Significant, yet smaller than what an edit that should not matter may be worth."""
-    human_scale_gap: Estimate
+    human_scale_gap: Estimate = Estimate.undefined("it takes a human-scale score of both")
+
+    @classmethod
+    def of(cls, pair: tuple[str, str], test: Gap) -> Self:
+        """From the first less the second, as it was tested among all pairs."""
+        ahead, behind = pair if test.ahead else pair[::-1]
+        return cls(
+            ahead=ahead,
+            behind=behind,
+            gap=test.estimate if test.ahead else opposite(test.estimate),
+            adjusted_p_value=test.adjusted_p_value,
+            significant=test.significant,
+            detectable=test.detectable,
+            scenarios=test.scenarios,
+        )
 
     @property
     def headline(self) -> Estimate:
@@ -195,7 +220,7 @@ def standings_of(board: Leaderboard) -> Iterator[Block]:
         blocks: list[Block] = [
             headline(standings),
             Finding(trust(standings), tone=None if standings.trusted else "open"),
-            entries_table(standings) if standings.entries else "",
+            Table.from_rows(entry_rows(standings)) if standings.entries else "",
             Bullets(list(remarks(standings))),
         ]
         yield Section(f"{standings.metric} ({direction(standings)})", blocks)
@@ -214,25 +239,28 @@ def record_of(board: Leaderboard) -> list[Bullets]:
     return [Bullets(lines, title) for title, lines in lists.items() if lines]
 
 
-def entries_table(standings: Standings) -> Table:
-    return Table.of(
-        standings.entries,
-        {
-            "Rank": lambda e: "\N{EN DASH}".join(map(str, dict.fromkeys(e.ranks or ()))),
-            "System": lambda e: e.system,
-            "Corrected score": _human_scale,
-            score_heading(standings): lambda e: _figure(e.judge_score),
-            "Style-controlled": lambda e: _figure(e.style_controlled),
-            "Scenarios": lambda e: e.scenarios,
-            "Failed": lambda e: f"{e.failure_rate:.1%}",
-            "Not applicable": lambda e: (
-                f"{e.not_applicable_rate:.1%}" if e.not_applicable_rate else ""
-            ),
-            "Team": lambda e: e.team or "",
-            "Attempt": lambda e: e.attempt or "",
-            "Flags": lambda e: len(e.flags) or "",
-        },
-    )
+def entry_rows(standings: Standings) -> Iterator[Row]:
+    for entry in standings.entries:
+        others = f" ({', '.join(entry.other_sources)})" * bool(entry.other_sources)
+        # Only a judge score can have the narrow claim. The other figures are always over scenarios.
+        narrow = entry.claim == "these_scenarios"
+        yield {
+            "Rank": span(entry.ranks or ()),
+            "System": entry.system,
+            "Corrected score": _cell(entry.human_scale_score, others),
+            score_heading(standings): EstimateCell(entry.judge_score, narrow=narrow),
+            "Style-controlled": _cell(entry.style_controlled),
+            "Scenarios": entry.scenarios,
+            "Failed": percent(entry.failure_rate),
+            "Not applicable": percent(entry.not_applicable_rate) * bool(entry.not_applicable_rate),
+            "Team": entry.team or "",
+            "Attempt": entry.attempt or "",
+            "Flags": len(entry.flags) or "",
+        }
+
+
+def _cell(estimate: Estimate, mark: str = "") -> Cell:
+    return "" if estimate.value is None else EstimateCell(estimate, mark)
 
 
 def score_heading(standings: Standings) -> str:
@@ -270,18 +298,14 @@ def headline(standings: Standings) -> str:
         return f"{first.system} is the only entry, so there is nothing to rank it against."
     rivals = [entry.system for entry in ranked[1:] if entry.ranks and entry.ranks[0] == 1]
     if not _leader_on(standings):
-        if not rivals:
-            return f"{first.system} scores best, but is not shown to be ahead of every other entry."
-        return f"No clear leader: {first.system} scores best, but {listing(rivals)} could be first."
-    own = [lead for lead in standings.leads if lead.ahead == first.system]
-    closest = min(own, key=lambda lead: lead.headline.value or 0, default=None)
+        others = listing(rivals) or "another"
+        return f"No clear leader: {first.system} scores best, but {others} could be first."
+    own = (lead for lead in standings.leads if lead.ahead == first.system)
+    closest = min(own, key=lambda lead: lead.headline.value or 0)
+    basis = "corrected score" if closest.corrected else score_heading(standings).lower()
     sure = f"{first.system} leads, significantly ahead of every other entry"
-    if closest is None:
-        return f"{sure}."
-    basis = "corrected" if closest.corrected else UNCORRECTED
-    basis = "" if standings.certificate == COMPUTED else f" ({basis})"
     slight = " That is less than the probes' margin." * closest.within_margin
-    return f"{sure}: by {EstimateCell(closest.headline)} over {closest.behind}{basis}.{slight}"
+    return f"{sure}: by {EstimateCell(closest.headline)} over {closest.behind} ({basis}).{slight}"
 
 
 def _leader_on(standings: Standings) -> str | None:
@@ -362,7 +386,7 @@ def _remarks_on(entry: Entry, standings: Standings) -> Iterator[str]:
     elif others := entry.other_sources:
         idle = ", and decides no rank" * (not entry.corrected)
         yield f"the corrected score rests on {' and '.join(others)} labels, not on people's{idle}"
-    if standings.leads and entry.style_controlled.value is None:
+    if standings.scale and standings.leads and entry.style_controlled.value is None:
         yield f"no style-controlled score ({entry.style_controlled.reason})"
 
 
@@ -383,15 +407,3 @@ def _record(board: Leaderboard) -> Iterator[str]:
 
 def _attempts(entrants: Iterable[Entrant]) -> str:
     return ", ".join(one.who for one in entrants)
-
-
-def _figure(estimate: Estimate) -> str:
-    """As text, since a board's tables have no caption to explain a figure without an interval."""
-    if estimate.value is None:
-        return ""
-    return f"{estimate.value:z.2f} (no interval)" if estimate.low is None else str(estimate)
-
-
-def _human_scale(entry: Entry) -> str:
-    figure, others = _figure(entry.human_scale_score), entry.other_sources
-    return f"{figure} ({', '.join(others)})" if figure and others else figure

@@ -18,7 +18,7 @@ from judgekit.errors import InputError, listing
 from judgekit.files.reading import PathLike, as_path
 from judgekit.importers.paths import one_or_many
 from judgekit.leaderboard.board import Board, load_board
-from judgekit.leaderboard.choices import pair_entries, pair_tables
+from judgekit.leaderboard.choices import pair_standings, pair_tables
 from judgekit.leaderboard.record import Attempt, Entrant
 from judgekit.leaderboard.resubmission import ScoredAttempt, TeamHistory, team_histories
 from judgekit.leaderboard.results import (
@@ -37,7 +37,7 @@ from judgekit.ratings.calls import Item
 from judgekit.ratings.rows import Rating
 from judgekit.runs.folder import Run, is_run, open_run
 from judgekit.stats.estimate import Estimate
-from judgekit.stats.means import Correction, opposite
+from judgekit.stats.means import Correction
 from judgekit.stats.ranks import Gap, Ranking, paired_gap, rank_ranges
 from judgekit.stats.regression import style_controlled
 from judgekit.summary.labels import drawn_labels
@@ -76,8 +76,8 @@ def _of_pairs(runs: Sequence[Run], certificate: Certificate | None) -> Leaderboa
         run, row = pairs[0].run, pairs[0].row
         scenarios = scenarios_in({pair.run.path: pair.run for pair in pairs}.values())
         judged = _judged(certificate, run, row.rater, row.metric, scenarios)
-        entries = _best_first(pair_entries(pairs, thresholds.max_failure_rate))
-        metrics.append(Standings(**judged, scale=None, entries=entries))
+        ranked = _ranked(*pair_standings(pairs, thresholds.max_failure_rate))
+        metrics.append(Standings(**judged, **ranked, scale=None))
     return Leaderboard(
         name="Pairwise runs",
         kind="pairs",
@@ -168,15 +168,27 @@ def _judged(
     return fields | {"trusted": standing.trusted, "certificate": standing.note}
 
 
-def _best_first(entries: Iterable[Entry], higher_is_better: bool = True) -> tuple[Entry, ...]:
-    """The corrected take the places that the judge gives them, in the order of their own."""
+def _ranked(
+    entries: Iterable[Entry], leads: Sequence[Lead], higher_is_better: bool = True
+) -> dict[str, Any]:
+    """The fields of `Standings` that hold them, best first.
+
+    The corrected take the places that the judge gives them, in the order of their own.
+    """
 
     def place(score: Estimate) -> tuple[bool, float]:
         return score.value is None, (score.value or 0) * (-1 if higher_is_better else 1)
 
     judged = sorted(entries, key=lambda entry: place(entry.judge_score))
     human = iter(sorted((e for e in judged if e.corrected), key=lambda e: place(e.headline)))
-    return tuple(next(human) if entry.corrected else entry for entry in judged)
+    best_first = [next(human) if entry.corrected else entry for entry in judged]
+    at = {entry.system: index for index, entry in enumerate(best_first)}
+    detectable = [lead.detectable for lead in leads if lead.detectable is not None]
+    return {
+        "entries": best_first,
+        "leads": sorted(leads, key=lambda lead: (at[lead.ahead], at[lead.behind])),
+        "detectable_gap": median(detectable) if detectable else None,
+    }
 
 
 def _by_scores(
@@ -221,7 +233,7 @@ def _by_scores(
     }
     ranking = Ranking.of(merits, gaps | firm, firm, metric.scale.span)
     controlled = _style_controlled(scored, metric, styles)
-    unsorted = (
+    entries = (
         Entry(
             **dict(one.attempt.entrant),
             **{k: v for k, v in judge_scores[name] if k in Entry.model_fields},
@@ -234,18 +246,16 @@ def _by_scores(
         )
         for name, one in named.items()
     )
-    entries = _best_first(unsorted, metric.higher_is_better)
-    place = {entry.system: index for index, entry in enumerate(entries)}
-    leads = [_lead(p, gap, scored, human, p in firm, margin) for p, gap in ranking.gaps.items()]
-    detectable = [lead.detectable for lead in leads if lead.detectable is not None]
+    leads = [
+        _with_both_gaps(Lead.of(pair, gap), scored, human, pair in firm, margin)
+        for pair, gap in ranking.gaps.items()
+    ]
     return Standings(
         **judged,
+        **_ranked(entries, leads, metric.higher_is_better),
         scale=Scale(min=metric.scale.min, max=metric.scale.max),
         higher_is_better=metric.higher_is_better,
         margin=margin,
-        detectable_gap=median(detectable) if detectable else None,
-        entries=entries,
-        leads=tuple(sorted(leads, key=lambda lead: (place[lead.ahead], place[lead.behind]))),
         not_advanced=in_order(one for team in teams for one in team.not_advanced),
         replaced=in_order(one for team in teams for one in team.replaced),
     )
@@ -266,31 +276,23 @@ def _style_controlled(
     return style_controlled(scores, systems, scenarios, features, bounds=metric.scale.bounds)
 
 
-def _lead(
-    pair: tuple[str, str],
-    test: Gap,
+def _with_both_gaps(
+    lead: Lead,
     scored: Mapping[str, ScoredAttempt],
     human: Mapping[str, Correction],
     corrected: bool,
     margin: float,
 ) -> Lead:
-    ahead, behind = pair if test.ahead else pair[::-1]
-    metric = scored[ahead].metric
-    gap = paired_gap(scored[ahead].merits, scored[behind].merits, bounds=metric.scale.bounds)
-    # The gap that decides has the interval of its test.
-    tested = test.estimate if test.ahead else opposite(test.estimate)
-    return Lead(
-        ahead=ahead,
-        behind=behind,
-        gap=gap.estimate if corrected else tested,
-        corrected=corrected,
-        adjusted_p_value=test.adjusted_p_value,
-        significant=test.significant,
-        detectable=test.detectable,
-        scenarios=test.scenarios,
-        within_margin=test.significant and not corrected and (gap.estimate.value or 0) < margin,
-        human_scale_gap=tested if corrected else _human_gap(ahead, behind, human, metric),
-    )
+    """Beside the gap that was tested, which is the corrected one or the judge's, the other."""
+    a, b = scored[lead.ahead], scored[lead.behind]
+    if corrected:
+        plain = paired_gap(a.merits, b.merits, bounds=a.metric.scale.bounds).estimate
+        return lead.model_copy(
+            update={"corrected": True, "gap": plain, "human_scale_gap": lead.gap}
+        )
+    slight = lead.significant and (lead.gap.value or 0) < margin
+    other = _human_gap(lead.ahead, lead.behind, human, a.metric)
+    return lead.model_copy(update={"within_margin": slight, "human_scale_gap": other})
 
 
 def _human_gap(a: str, b: str, human: Mapping[str, Correction], metric: Metric) -> Estimate:

@@ -11,19 +11,18 @@ from judgekit.calibration.checks.registry import deciding_estimates
 from judgekit.calibration.comparison import Comparison
 from judgekit.calibration.figure_tables import slice_tables
 from judgekit.calibration.findings import (
-    FEW_SCENARIOS,
     UNNAMED,
+    causes,
     check_finding,
     check_words,
     findings,
     named,
-    obstacles,
     other_sources,
     shown_checks,
 )
 from judgekit.calibration.judge_score import JudgeScore
 from judgekit.calibration.policy import Policy, Thresholds
-from judgekit.calibration.result import MOST_EXAMPLES, Check, Example, Result, Verdict, role_of
+from judgekit.calibration.result import MOST_EXAMPLES, Check, Example, Result, role_of
 from judgekit.calibration.worst_cases import disagreements
 from judgekit.document.blocks import (
     Block,
@@ -42,7 +41,6 @@ from judgekit.document.wording import (
     capitalized,
     counted,
     in_words,
-    joined,
     number,
     percent,
     sentences,
@@ -52,20 +50,13 @@ from judgekit.ratings.calls import grouped
 from judgekit.ratings.rows import BriefRating, Rating
 from judgekit.report.explorer import Case
 from judgekit.report.html import agreement_plot, fragment, hint
-from judgekit.report.paper import STATES, basis
+from judgekit.report.paper import basis, by_judge, sample_words
 from judgekit.summary.common import Group
 from judgekit.summary.figures import SystemScore, label_of, system_scores
 
 Links = Callable[[Case], Mapping[str, str]]
 """By system, where the page shows the trajectories of an example."""
 
-_OUTCOMES = {
-    "pass": "it passed the {}",
-    "fail": "it failed the {}",
-    "inconclusive": "the evidence does not settle the {}",
-    "not_run": "the {} did not run",
-    "not_applicable": "the {} did not apply",
-}
 _MOST_OPEN = 4
 """With more results, they start folded."""
 
@@ -87,16 +78,11 @@ def evidence(
         comparison = None
         if own and theirs:
             [comparison] = Comparison.of_each_judge(
-                result.metric,
-                result.kind,
-                own,
-                theirs,
-                level=result.level,
-                criterion=result.criterion,
+                result.metric, result.kind, own, theirs, level=result.level, criterion=asked[1]
             )
         blocks = [
             Section(f"Judge against {whom}", _agreement(result, comparison)),
-            *(Section("Slices", [table]) for table in slice_tables([result])),
+            *(Section("Slices", [table]) for table in slice_tables([result], in_words)),
             Section("Checks", [*_margin_charts(result, policy), *_checks(result, policy)]),
             _systems(result, comparison, policy),
             *_worst_cases(result, comparison, links),
@@ -110,29 +96,10 @@ def evidence(
         )
 
 
-def grounds(result: Result, policy: Policy) -> str:
-    """The checks that decided the verdict. Of a trusted judge, also the vetoes left open."""
-    if names := obstacles(result, policy):
-        if names[0] == FEW_SCENARIOS:
-            return f"its labels are from {counted(result.counts['scenarios'], 'scenario')} only"
-        if result.verdict is Verdict.REJECTED:
-            names = [name for name in names if result.checks[name].outcome == "fail"]
-    else:
-        unsettled = (n for n in policy.veto if result.checks[n].outcome == "inconclusive")
-        names = [*policy.require, *unsettled]
-    groups = grouped((n for n in names if n in result.checks), lambda n: result.checks[n].outcome)
-    return "; ".join(
-        _OUTCOMES[outcome].format(f"check{'s' * (len(own) > 1)} of {joined(map(check_words, own))}")
-        for outcome, own in groups.items()
-    )
-
-
-def cause(result: Result, policy: Policy) -> Finding:
-    """A verdict with its grounds, and what the first check that stands against trust found."""
-    first = [name for name in obstacles(result, policy) or ["alignment"] if name in result.checks]
-    found = "" if result.these_scenarios or not first else check_finding(result.checks[first[0]])
-    verdict = f"{result.judge} {STATES[result.verdict]} on {in_words(result.title)}"
-    return Finding(f"{verdict}: {grounds(result, policy)}.", details=[hint(found)])
+def verdict_findings(results: Sequence[Result], policy: Policy) -> Iterator[Finding]:
+    for own, grounds, found in causes(results, policy):
+        verdicts = "; ".join(f"{judge} {said}" for judge, said in by_judge(own).items())
+        yield Finding(f"{verdicts}: {grounds}.", details=[hint(found)])
 
 
 def check_lines(lines: Iterable[tuple[Iterable[str], str, str, str]]) -> Block:
@@ -187,7 +154,6 @@ def margin_rows(result: Result, thresholds: Thresholds, *, shares: bool) -> Iter
 
 def _agreement(result: Result, comparison: Comparison | None) -> list[Block]:
     counts, found, kind = result.counts, result.statistics, result.kind
-    items = basis([(counts["items"], counts["scenarios"])], result.words.item)
     labels = f"{counted(counts['labels'], 'label')} from {counted(counts['raters'], 'rater')}"
     always = kind.association_statistic, "human_alpha"
     rows: list[tuple[str, Cell]] = [
@@ -198,7 +164,7 @@ def _agreement(result: Result, comparison: Comparison | None) -> list[Block]:
     statistics = Table(("Statistic", "Estimate [95% interval]"), rows)
     figure = _confusion(result) if result.codes else _plot(result, comparison)
     return [
-        hint(f"{items}, with {labels}."),
+        hint(f"{sample_words([result])}, with {labels}."),
         fragment("agreement", figure, statistics),
         Bullets(list(findings(result))),
     ]

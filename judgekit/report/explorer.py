@@ -6,72 +6,51 @@ Scripts draw it. Users' text is in the page only as compressed JSON.
 import base64
 import json
 import zlib
-from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from functools import cache
 from statistics import fmean
-from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
+from typing import Any, NamedTuple, Self, cast
 from urllib.parse import urlencode
 
 from judgekit.files.reading import read_text
+from judgekit.metrics.choice import TIE
 from judgekit.ratings.calls import grouped, raters
 from judgekit.ratings.rows import Preference, Rating
-from judgekit.report.checklist import Checklist, checklists, rating_key, score_text
+from judgekit.report.checklist import Checklist, UnitsById, checklists, rating_key, score_text
 from judgekit.report.html import ASSETS, ScriptedSection, fragment
+from judgekit.report.whereabouts import whereabouts
 from judgekit.runs.folder import Run
-from judgekit.trajectory.events import Event, is_utterance
 from judgekit.trajectory.models import Trajectory, View
 from judgekit.trajectory.units import units_of
-from judgekit.trajectory.whereabouts import (
-    Clock,
-    Stretch,
-    addresses,
-    levels,
-    lies_in,
-    place_key,
-    share_a_world,
-    stays,
-)
 
-Row = TypeVar("Row", Rating, Preference)
-ByName = Mapping[tuple[str | None, str | None], "ListedTrajectory"]
-"""A run's trajectories, by system and id."""
 Case = tuple[str | None, str]
 """How a certificate's example names its subject: a system if any, and a trajectory or a pair."""
+_Cell = tuple[str, float | str | None]
+"""What the list shows, and what it sorts by."""
 
 _SCRIPTS = "elements", "store", "list", "chart", "checklist", "detail", "main"
 _CHUNK_CHARACTERS = 500_000
 """Of JSON: enough to compress well, and little to unpack for one trajectory."""
 _LABELS = {"model": "Model labels", "constructed": "Constructed labels"}
-
-
-class ExploredRun(Protocol):
-    @property
-    def run(self) -> Run: ...
-
-    def shown(self, row: Any, listed: ByName) -> Sequence["ShownRow[Any]"]:
-        """The row, once for each trajectory that it is about. Empty if it is left out."""
+_POINTS = {"won": 1.0, "tied": 0.5, "lost": 0.0}
+_NOT_APPLICABLE = "not applicable", None
 
 
 class Explorer:
     """Every trajectory of some runs, with its ratings or choices, and its labels."""
 
-    def __init__(self, runs: Sequence[ExploredRun], labels: Iterable[Rating] = ()) -> None:
-        self._runs = [own.run for own in runs]
-        self._listed: list[ListedTrajectory] = []
-        self._versions: dict[tuple[str | None, str], list[ListedTrajectory]] = defaultdict(list)
+    def __init__(self, runs: Sequence[Run], labels: Iterable[Rating] = ()) -> None:
+        self._runs = runs
+        self._listed: list[_Listed] = []
+        self._versions: dict[Case, list[_Listed]] = defaultdict(list)
         self._cases: dict[Case, dict[str, str]] = defaultdict(dict)
         self._left_out = 0
         """Rows about a trajectory that is edited, not in the runs, or not told from another."""
-        for own in runs:
-            listed: ByName = {(t.system, t.id): self._add(t) for t in own.run.trajectories()}
-            behind = checklists(own.run)
-            for row in own.run.rows(partial=True):
-                shown = own.shown(row, listed)
-                self._file(shown, behind.get(rating_key(row)) if behind else None)
+        for run in runs:
+            listed = {(one.system, one.id): self._add(one) for one in run.trajectories()}
+            (self._add_choices if run.pairwise else self._add_ratings)(run, listed)
         by_id = grouped(self._listed, lambda one: one.trajectory.id)
         for label in labels:
             found = by_id.get(label.trajectory, [])
@@ -79,8 +58,10 @@ class Explorer:
                 found = self._versions[label.system, label.trajectory]
             if len(found) > 1:
                 found = [d for d in found if d.trajectory.content_hash() == label.content_hash]
-            known = len(found) == 1 and label.variant is None
-            self._file([ShownRating(label, found[0], "label")] if known else [])
+            if len(found) == 1 and label.variant is None:
+                found[0].rows.append(_ShownRating(label, is_label=True))
+            else:
+                self._left_out += 1
 
     def links(self, case: Case) -> Mapping[str, str]:
         """By system, to the trajectory that was rated or to the two of a pair."""
@@ -107,28 +88,43 @@ class Explorer:
             style=read_text(ASSETS / "explorer" / "explorer.css"),
         )
 
-    def _add(self, trajectory: Trajectory) -> "ListedTrajectory":
+    def _add(self, trajectory: Trajectory) -> "_Listed":
         """Runs that judged the same trajectory share its entry."""
         versions = self._versions[trajectory.system, trajectory.id]
         for known in versions:
             if known.trajectory.content_hash() == trajectory.content_hash():
                 return known
-        listed = ListedTrajectory(trajectory, len(self._listed), len(versions) + 1)
+        listed = _Listed(trajectory, len(self._listed), len(versions) + 1)
         versions.append(listed)
         self._listed.append(listed)
         return listed
 
-    def _file(self, rows: Sequence["ShownRow[Any]"], checklist: Checklist | None = None) -> None:
-        self._left_out += not rows
-        for shown in rows:
-            if checklist:
-                shown.on.checklists[len(shown.on.rows)] = checklist
-            shown.on.rows.append(shown)
-            one = shown.on.trajectory
-            for case in shown.cases:
-                self._cases[case].setdefault(
-                    one.system, anchor(one.system, one.id, shown.on.version)
-                )
+    def _add_ratings(self, run: Run, listed: Mapping[Any, "_Listed"]) -> None:
+        behind = checklists(run)
+        for row in run.ratings(partial=True):
+            if (on := listed.get((row.system, row.trajectory))) and row.variant is None:
+                on.rows.append(_ShownRating(row, behind.get(rating_key(row))))
+                self._link((row.system, row.trajectory), on)
+            else:
+                self._left_out += 1
+
+    def _add_choices(self, run: Run, listed: Mapping[Any, "_Listed"]) -> None:
+        for row in run.preferences(partial=True):
+            a, b = (
+                listed.get((row.system_a, row.trajectory_a)),
+                listed.get((row.system_b, row.trajectory_b)),
+            )
+            if a is None or b is None:
+                self._left_out += 1
+                continue
+            for letter, on in (sides := {"a": a, "b": b}).items():
+                on.rows.append(_ShownChoice(row, letter, sides))
+                self._link((None, row.pair), on)
+                self._link((on.trajectory.system, row.pair), on)
+
+    def _link(self, case: Case, on: "_Listed") -> None:
+        system, id = on.trajectory.system, on.trajectory.id
+        self._cases[case].setdefault(system, anchor(system, id, on.version))
 
 
 def anchor(system: str, trajectory: str, version: int = 1) -> str:
@@ -138,7 +134,7 @@ def anchor(system: str, trajectory: str, version: int = 1) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class ListedTrajectory:
+class _Listed:
     """A trajectory, with everything that was said about it."""
 
     trajectory: Trajectory
@@ -146,131 +142,124 @@ class ListedTrajectory:
     """Its place in the list, from 0."""
     version: int
     """Above 1 where an earlier run has another trajectory of this system and id."""
-    rows: list["ShownRow[Any]"] = field(default_factory=list, repr=False)
-    checklists: dict[int, Checklist] = field(default_factory=dict, repr=False)
-    """By the place of their rating in `rows`."""
-
-
-class ListCell(NamedTuple):
-    text: str
-    value: float | str | None = None
-    """What it sorts by."""
+    rows: list["_ShownRating | _ShownChoice"] = field(default_factory=list, repr=False)
 
 
 @dataclass(frozen=True)
-class ShownRow(ABC, Generic[Row]):
-    """A rater's row, as it is shown with one trajectory."""
-
-    row: Row
-    on: ListedTrajectory
-    role: str
-    """`score`, `choice` or `label`, so that a judge's name cannot collide with the labels'."""
-
-    @property
-    def cases(self) -> list[Case]:
-        """The examples that lead to its trajectory."""
-        return [(self.on.trajectory.system, self.on.trajectory.id)] * (self.role == "score")
+class _ShownRating:
+    row: Rating
+    checklist: Checklist | None = None
+    is_label: bool = False
 
     @classmethod
-    @abstractmethod
-    def cell(cls, answered: Sequence[Self]) -> ListCell:
-        """What the list shows for a trajectory's answers in one column."""
-
-    @abstractmethod
-    def detail(self) -> dict[str, Any]:
-        """What opens with the trajectory. It builds on `_detail`."""
-
-    def _detail(
-        self, answer: str | None, about: list[str | None], quoted: Mapping[Any, ListedTrajectory]
-    ) -> dict[str, Any]:
-        """`quoted` gives the trajectory of each other candidate that a quotation may come from."""
-        row = self.row
-        repeat = f"repeat {row.repeat + 1}" if row.repeat else None
-        return {
-            "metric": row.metric,
-            "rater": row.rater,
-            "about": ", ".join(filter(None, [*about, repeat])),
-            "status": row.status,
-            "answer": answer,
-            "error": row.error,
-            "reasoning": row.reasoning,
-            "evidence": [
-                (quoted.get(one.candidate, self.on).number, one.event, one.quote, one.verified)
-                for one in row.evidence
-            ],
-        }
-
-
-class ShownRating(ShownRow[Rating]):
-    @classmethod
-    def cell(cls, answered: Sequence[Self]) -> ListCell:
+    def cell(cls, answered: Sequence[Self]) -> _Cell:
         """Scores are averaged. Labels are counted where raters, repeats or agents differ."""
         rows = [own.row for own in answered]
         if counts := Counter(row.label for row in rows if row.label is not None):
             ranked = sorted(counts, key=lambda label: (-counts[label], label))
             text = ", ".join(f"{r} ({counts[r]})" for r in ranked) if ranked[1:] else ranked[0]
-            return ListCell(text, text)
+            return text, text
         mean = fmean(fmean(calls) for rater in raters(rows) for calls in rater.calls.values())
-        return ListCell(score_text(mean), round(mean, 4))
+        return score_text(mean), round(mean, 4)
 
-    def detail(self) -> dict[str, Any]:
+    def detail(self, on: _Listed, units: UnitsById) -> dict[str, Any]:
         row = self.row
-        answer = row.label if row.score is None else score_text(row.score)
-        source = f"{row.source or ''} label".lstrip() if self.role == "label" else None
-        windows = [
-            (one.first_event, one.last_event, one.member, score_text(one.score))
-            for one in row.windows or ()
-        ]
-        shown = self._detail(answer, [source, row.agent and f"on {row.agent}"], {})
-        return shown | {"reading": row.reading, "windows": windows}
+        source = f"{row.source or ''} label".lstrip() * self.is_label
+        shown = _said(row, [source, row.agent and f"on {row.agent}"], on, {}) | {
+            "answer": row.label if row.score is None else score_text(row.score),
+            "reading": row.reading,
+            "windows": [
+                (one.first_event, one.last_event, one.member, score_text(one.score))
+                for one in row.windows or ()
+            ],
+        }
+        if self.checklist:  # The rating's own words only sum it up.
+            shown |= {"checklist": self.checklist.detail(units), "reasoning": None, "evidence": []}
+        return shown
+
+
+@dataclass(frozen=True)
+class _ShownChoice:
+    """A choice, seen from the candidate with this letter."""
+
+    row: Preference
+    letter: str
+    sides: Mapping[Any, _Listed]
+    is_label = False
+
+    @classmethod
+    def cell(cls, answered: Sequence[Self]) -> _Cell:
+        outcomes = [{a.letter: "won", TIE: "tied"}.get(str(a.row.winner), "lost") for a in answered]
+        text = ", ".join(f"{word} {outcomes.count(word)}" for word in _POINTS if word in outcomes)
+        return text, fmean(_POINTS[outcome] for outcome in outcomes)
+
+    def detail(self, on: _Listed, units: UnitsById) -> dict[str, Any]:
+        order, winner, sides = self.row.order, self.row.winner, self.sides
+        first = order and f"{sides[order[0]].trajectory.system} shown first"
+        return _said(self.row, [first], on, sides) | {
+            "answer": f"{sides[winner].trajectory.system} wins" if winner in sides else winner,
+            "rival": sides["b" if self.letter == "a" else "a"].number,
+        }
+
+
+def _said(
+    row: Rating | Preference, about: list[str | None], on: _Listed, sides: Mapping[Any, _Listed]
+) -> dict[str, Any]:
+    """`sides` gives the trajectory of each candidate that a quotation may come from."""
+    repeat = f"repeat {row.repeat + 1}" if row.repeat else None
+    return {
+        **row.model_dump(include={"metric", "rater", "status", "error", "reasoning"}),
+        "about": ", ".join(filter(None, [*about, repeat])),
+        "evidence": [
+            (sides.get(one.candidate, on).number, one.event, one.quote, one.verified)
+            for one in row.evidence
+        ],
+    }
 
 
 class _Column(NamedTuple):
     metric: str
-    kind: str
     rater: str
-
-    @classmethod
-    def of(cls, shown: ShownRow[Any]) -> Self:
-        """Each judge has its own, and labels have one for each source."""
-        row = shown.row
-        rater = _LABELS.get(row.source, "Labels") if shown.role == "label" else row.rater
-        return cls(row.metric, shown.role, rater)
+    is_label: bool
+    kind: type
 
 
-_NOT_APPLICABLE = ListCell("not applicable")
+def _column(shown: _ShownRating | _ShownChoice) -> _Column:
+    """Each judge has its own, and labels have one for each source."""
+    rater = _LABELS.get(str(shown.row.source), "Labels") if shown.is_label else shown.row.rater
+    return _Column(shown.row.metric, rater, shown.is_label, type(shown))
 
 
-def _listing(entries: Sequence[ListedTrajectory]) -> dict[str, Any]:
+def _listing(entries: Sequence[_Listed]) -> dict[str, Any]:
     """A row for each trajectory, with a cell for each metric and rater."""
-    groups = (grouped(listed.rows, _Column.of) for listed in entries)
+    groups = (grouped(listed.rows, _column) for listed in entries)
     cells = [{column: _cell(rows) for column, rows in own.items()} for own in groups]
     metrics = list(dict.fromkeys(column.metric for row in cells for column in row))
     # A column that applies to no trajectory would only push the others out of sight.
     columns = list({c: None for row in cells for c, cell in row.items() if cell != _NOT_APPLICABLE})
-    columns.sort(key=lambda column: (metrics.index(column.metric), column.kind == "label"))
+    columns.sort(key=lambda column: (metrics.index(column.metric), column.is_label))
     rows = [
         {
             "system": listed.trajectory.system,
             "id": listed.trajectory.id,
             "version": listed.version,
             "scenario": listed.trajectory.scenario_id,
-            "failures": sum(s.row.status == "failed" and s.role != "label" for s in listed.rows),
+            "failures": sum(s.row.status == "failed" and not s.is_label for s in listed.rows),
             "cells": [own.get(column) for column in columns],
         }
         for listed, own in zip(entries, cells, strict=True)
     ]
-    return {"columns": [column._asdict() for column in columns], "rows": rows}
+    return {"columns": [{"metric": c.metric, "rater": c.rater} for c in columns], "rows": rows}
 
 
-def _cell(rows: Sequence[ShownRow[Any]]) -> ListCell:
+def _cell(rows: Sequence[Any]) -> _Cell:
     if answered := [own for own in rows if own.row.status == "ok"]:
-        return answered[0].cell(answered)
+        return cast(_Cell, answered[0].cell(answered))
     failed = any(own.row.status == "failed" for own in rows)
-    return ListCell("failed") if failed else _NOT_APPLICABLE
+    return ("failed", None) if failed else _NOT_APPLICABLE
 
 
-def _chunks(entries: Sequence[ListedTrajectory]) -> Iterator[tuple[int, str]]:
+def _chunks(entries: Sequence[_Listed]) -> Iterator[tuple[int, str]]:
     """Blocks of details in the list's order, each with the number of trajectories in it."""
     details: list[str] = []
     size = 0
@@ -282,19 +271,16 @@ def _chunks(entries: Sequence[ListedTrajectory]) -> Iterator[tuple[int, str]]:
             details, size = [], 0
 
 
-def _detail(listed: ListedTrajectory) -> dict[str, Any]:
+def _detail(listed: _Listed) -> dict[str, Any]:
     """What opens for one trajectory. The timeline and facts are the judge's own."""
     view = View(listed.trajectory)
     units = cache(lambda scope: {unit.id: unit for unit in units_of(view, scope)})
-    judgments = [shown.detail() for shown in listed.rows]
-    for at, checklist in listed.checklists.items():  # The rating's own words only sum it up.
-        judgments[at] |= {"checklist": checklist.detail(units), "reasoning": None, "evidence": []}
     return {
         "brief": view.brief,
         "facts": view.facts_text,
         "entries": [(entry.numbers, entry.text) for entry in view.entries],
         "chart": whereabouts(view.trajectory),
-        "judgments": judgments,
+        "judgments": [shown.detail(listed, units) for shown in listed.rows],
     }
 
 
@@ -305,116 +291,3 @@ def _json(value: object) -> str:
 def _packed(text: str) -> str:
     """Base64 has no character that could end the element that holds it."""
     return base64.b64encode(zlib.compress(text.encode())).decode()
-
-
-# The chart of who was where
-
-
-class _Visit(NamedTuple):
-    """Unbroken time at one place, and the event that began it."""
-
-    place: str
-    start: float
-    end: float
-    event: int
-
-
-def whereabouts(trajectory: Trajectory) -> dict[str, Any]:
-    """A lane for each agent, with its stays and speech; or under `missing` why there is none."""
-    events, clock = trajectory.events, Clock(trajectory.events)
-    if clock.recording is None:
-        return {"missing": "the recording has no clock"}
-    if not clock.recording.duration:
-        return {"missing": "the recording is a single instant"}
-    if not (stretches := stays(events, clock)):
-        return {"missing": "the recording puts no agent in a place"}
-
-    appointments = trajectory.scenario.appointments if trajectory.scenario else ()
-    venues = list(dict.fromkeys(appointment.place for appointment in appointments))
-    names = _place_names(events, venues)
-    visits = {who: _visits(own, names) for who, own in stretches.items()}
-    places = _by_importance(visits.values(), names, venues)
-    speech = _speech(events, clock)
-    expected = (who for appointment in appointments for who in appointment.who)
-    return {
-        "start": _seconds(clock.recording.start),
-        "end": _seconds(clock.recording.end),
-        "places": list(places),
-        "appointments": [
-            {
-                "who": appointment.who,
-                "place": appointment.place,
-                "start": _seconds(clock.read(appointment.start)),
-                "end": _seconds(clock.read(appointment.end)),
-            }
-            for appointment in appointments
-        ],
-        "lanes": [
-            {
-                "who": who,
-                "visits": [(places[visit.place], *visit[1:]) for visit in visits.get(who, ())],
-                "speech": speech.get(who, ()),
-            }
-            for who in dict.fromkeys([*trajectory.agent_names, *visits, *expected])
-        ],
-    }
-
-
-def _seconds(moment: datetime) -> float:
-    """The wall clock as if it were UTC, so that no reader's own time zone moves it."""
-    return moment.replace(tzinfo=UTC).timestamp()
-
-
-def _place_names(events: Sequence[Event], venues: Sequence[str]) -> dict[str, str]:
-    """Each address cut to the widest level that tells places apart, or down to its venue."""
-    known = addresses(events)
-    first = int(share_a_world(events))
-    one_building = len({place_key(address)[: first + 1] for address in known}) == 1
-    spellings: dict[tuple[str, ...], str] = {}
-    names = {}
-    for address in known:
-        parts = levels(address)
-        depth = max([first + 1 + one_building, *(_depth(parts, venue) for venue in venues)])
-        name = ": ".join(parts[first:depth])
-        names[address] = spellings.setdefault(place_key(name), name)
-    return names
-
-
-def _depth(parts: Sequence[str], venue: str) -> int:
-    """How many levels of an address it takes to reach the venue; 0 if it lies elsewhere."""
-    return next((n for n in range(1, len(parts) + 1) if lies_in(":".join(parts[:n]), venue)), 0)
-
-
-def _visits(stretches: Iterable[Stretch], names: dict[str, str]) -> list[_Visit]:
-    visits: list[_Visit] = []
-    for stretch in stretches:
-        place, end = names[stretch.label], _seconds(stretch.period.end)
-        if visits and visits[-1].place == place:
-            visits[-1] = visits[-1]._replace(end=end)
-        else:
-            visits.append(_Visit(place, _seconds(stretch.period.start), end, stretch.event))
-    return visits
-
-
-def _by_importance(
-    lanes: Iterable[list[_Visit]], names: dict[str, str], venues: Sequence[str]
-) -> dict[str, int]:
-    """Each place's rank. Colours run out, so venues come first, then the most visited."""
-    at_venue = {name for at, name in names.items() if any(lies_in(at, v) for v in venues)}
-    visitors: Counter[str] = Counter()
-    time: dict[str, float] = defaultdict(float)
-    for visits in lanes:
-        visitors.update({visit.place for visit in visits})
-        for visit in visits:
-            time[visit.place] += visit.end - visit.start
-    ranked = sorted(time, key=lambda place: (place not in at_venue, -visitors[place], -time[place]))
-    return {place: rank for rank, place in enumerate(ranked)}
-
-
-def _speech(events: Sequence[Event], clock: Clock) -> dict[str, list[tuple[float, int]]]:
-    """Per agent, each moment at which it speaks, with the first utterance of that moment."""
-    moments: dict[str, dict[float, int]] = defaultdict(dict)
-    for number, event in enumerate(events, start=1):
-        if event.actor and event.start and is_utterance(event):
-            moments[event.actor].setdefault(_seconds(clock.read(event.start)), number)
-    return {who: sorted(own.items()) for who, own in moments.items()}

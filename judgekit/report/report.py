@@ -1,11 +1,10 @@
 """One file for a run, a calibration, a board or an audit: a page, or tables for a paper."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TypeVar
 
 from judgekit.calibration.certificate import (
     CERTIFICATE_FILE,
@@ -24,30 +23,20 @@ from judgekit.leaderboard.results import Leaderboard
 from judgekit.leaderboard.standings import rank
 from judgekit.report.board import BoardReport
 from judgekit.report.calibration import CalibrationReport
-from judgekit.report.choices import run_report
+from judgekit.report.choices import ChoicesReport
 from judgekit.report.html import html_text
-from judgekit.report.paper import latex_tables, markdown_tables, notes_of
+from judgekit.report.paper import as_latex, as_markdown
 from judgekit.report.scores import ScoresReport
 from judgekit.runs.folder import MANIFEST, ONE_RUN, is_run, open_run
 from judgekit.summary.summarize import as_keys, certificate_for
-
-Item = TypeVar("Item")
 
 
 def as_html(report: Reportable) -> str:
     return html_text(report.page())
 
 
-def as_latex(report: Reportable) -> str:
-    return latex_tables(_some(report.tables()), notes_of(report))
-
-
-def as_markdown(report: Reportable) -> str:
-    return markdown_tables(_some(report.tables()), notes_of(report))
-
-
 def as_csv(report: Reportable) -> str:
-    rows = [row | {"format_version": FORMAT_VERSION} for row in _some(report.rows())]
+    rows = [row | {"format_version": FORMAT_VERSION} for row in report.rows()]
     headings = list(dict.fromkeys(name for row in rows for name in row))
     return csv_text(headings, ([row.get(name) for name in headings] for row in rows))
 
@@ -109,10 +98,12 @@ def write_report(
         if not isinstance(report, ScoresReport):
             raise InputError("Only a run of scores has tables by a key. Leave out --by.")
         report = replace(report, by=as_keys(by))
-    text = FORMATS[ending](report)
-    for warning in () if FORMATS[ending] is as_html else report.warnings():
-        warn(warning)
-    report_output(target, default=out is None).write(text)
+    if FORMATS[ending] is not as_html:
+        if not report.rows():
+            raise InputError("There are no figures for a table yet. The .html report shows why.")
+        for warning in report.warnings():
+            warn(warning)
+    report_output(target, default=out is None).write(FORMATS[ending](report))
     return target
 
 
@@ -123,11 +114,9 @@ def _of_result(result: object) -> Reportable:
         return BoardReport(result)
     if isinstance(result, Reportable):
         return result
-    if isinstance(result, list | tuple):
-        raise InputError(f"A report is of one result, not of a {type(result).__name__}. {ONE_RUN}")
     raise InputError(
-        "A report is of a folder, a run, a certificate, a leaderboard or an audit, not of a "
-        f"{type(result).__name__}. For a summary's tables, give its run."
+        "A report is of one folder, run, certificate, leaderboard or audit, not of a "
+        f"{type(result).__name__}. For a summary's tables, give its run. {ONE_RUN}"
     )
 
 
@@ -135,7 +124,8 @@ def _opened(source: Path, folder: Path, certificate: Certificate | PathLike | No
     marked = next((source / mark for mark in _MARKS if (source / mark).is_file()), source)
     if certificate is not None or marked.name == MANIFEST:
         run = open_run(folder)
-        return run_report(run, certificate_for(run, certificate))
+        of_kind = ChoicesReport if run.pairwise else ScoresReport
+        return of_kind(run, certificate_for(run, certificate))
     if _is_board(marked):
         return BoardReport(rank(marked))
     if marked.name == CERTIFICATE_FILE:
@@ -155,11 +145,3 @@ def _opened(source: Path, folder: Path, certificate: Certificate | PathLike | No
 
 def _is_board(path: Path) -> bool:
     return path.is_file() and path.suffix in (".yaml", ".yml")
-
-
-def _some(figures: Iterable[Item]) -> list[Item]:
-    if not (found := list(figures)):
-        raise InputError(
-            "There are no figures to put in a table yet. The .html report shows what there is."
-        )
-    return found

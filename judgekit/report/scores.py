@@ -1,6 +1,7 @@
 """The report of a run of ratings: systems by metrics."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 from judgekit.calibration.judge_score import UNCORRECTED
 from judgekit.document.blocks import Block, Cell, Section, Table
@@ -13,90 +14,72 @@ from judgekit.document.wording import (
     ranged,
     readable,
     sentences,
+    span,
 )
 from judgekit.ratings.calls import grouped
-from judgekit.ratings.rows import Rating
 from judgekit.report.evidence import scores_chart
-from judgekit.report.explorer import ByName, ShownRating
 from judgekit.report.html import hint
-from judgekit.report.paper import CORRECTION, Claimed, Intervals, basis, losses, unit_words
-from judgekit.report.run import RunFigure, RunReport
-from judgekit.summary.common import Judged
+from judgekit.report.paper import ADJUSTMENT, CORRECTION, basis, losses
+from judgekit.report.run import RunReport
+from judgekit.summary.common import AnyFigure, Figure
 from judgekit.summary.figures import Difference, Slice, SystemScore, label_of
 from judgekit.summary.layout import MOST_DIFFERENCES, describe_differences, slice_terms
 from judgekit.summary.scores import Summary
 from judgekit.summary.slices import CRITERION
 from judgekit.summary.units import read_answers
 
-_Series = tuple[str, str | None]
-"""A metric, and the label if the figures are shares of one."""
+_CHECKLIST = (
+    "A checklist's questions take yes or no. Code scores a trajectory as the weighted mean, over "
+    "the criteria that apply, of the share of units that pass, on the metric's scale."
+)
 
 
 class ScoresReport(RunReport[Summary]):
     @property
-    def scores(self) -> tuple[SystemScore, ...]:
+    def subject(self) -> str:
+        systems = sorted({score.system for score in self.means})
+        return joined(systems) if 0 < len(systems) < 4 else counted(len(systems), "system")
+
+    @property
+    def means(self) -> tuple[SystemScore, ...]:
         return *self.summary.scores, *self.summary.shares
 
-    def title(self, answers: str) -> str:
-        systems = sorted({score.system for score in self.scores})
-        named = joined(systems) if 0 < len(systems) < 4 else counted(len(systems), "system")
-        return f"{answers.capitalize()} of {named}"
-
-    def design(self) -> str:
-        systems = counted(len({score.system for score in self.scores}), "system")
-        return f"We rated the trajectories of {systems}"
-
-    def asked(self, about: Judged) -> str:
-        checklist = self.run.rubric.metric(about.metric).checklist
-        if checklist and any(
-            s.units for s in self.scores if s.metric == about.metric and s.judge == about.judge
-        ):
-            return f"A checklist: {', '.join(in_words(one.name) for one in checklist)}."
-        return super().asked(about)
+    def figures(self) -> Iterator[tuple[Figure, dict[str, Any]]]:
+        yield from zip(self.means, self.summary.rows(), strict=True)
+        yield from zip(self.summary.differences, self.summary.difference_rows(), strict=True)
+        yield from zip(self.summary.slices, self.summary.slice_rows(), strict=True)
 
     def procedure(self) -> Iterator[str]:
-        run = self.run
         answered: dict[tuple[str, str], set[str]] = {}
-        for call, own in read_answers(run, {}).items():
+        for call, own in read_answers(self.run, {}).items():
             names = answered.setdefault((call.judge, call.metric), set())
             names |= {answer.criterion for answer in own if answer.status == "ok"}
-        used = {whose: run.rubric.metric(whose[1]) for whose, names in answered.items() if names}
-        for text, some in grouped(used, lambda w: unit_words(used[w], answered[w])).items():
-            judges = joined(judge for judge, _ in some)
-            yield text if len(some) == len(run.judges) else f"{text[:-1]} (with {judges})."
-        metrics = used.values()
-        if any(metric.checklist for metric in metrics):
-            yield (
-                "A checklist's questions take yes or no. Code scores a trajectory as the weighted "
-                "mean, over the criteria that apply, of the share of units with the expected "
-                "answer, mapped onto the scale."
-            )
-        if not all(metric.checklist for metric in metrics):
+        checklists = {whose: self.run.rubric.metric(whose[1]).checklist for whose in answered}
+        for (judge, metric), checklist in checklists.items():
+            used = (one for one in checklist if one.name in answered[judge, metric])
+            if named := joined(in_words(c.name) + " (by code)" * bool(c.fact) for c in used):
+                yield f"With {judge}, the checklist of {in_words(metric)} had answers to {named}."
+        yield _CHECKLIST * any(checklists.values())
+        if not all(checklists.values()):
             yield "Without a checklist, a trajectory's figure is the mean over its units."
-        yield from _caveats(self.scores)
-        if any(one.corrected for one in self.scores):
+        yield from _caveats(self.means)
+        if any(one.corrected for one in self.means):
             yield f"{CORRECTION} Two systems that both have one are compared on it."
-        if any(not (one.corrected or one.computed) for one in self.scores):
+        if any(not (one.corrected or one.computed) for one in self.means):
             yield f"Without enough random labels, a system's figure is the {UNCORRECTED}."
+        if any(gap.difference.low is not None for gap in self.summary.differences):
+            yield f"Two systems are compared on the scenarios that both ran. {ADJUSTMENT}"
 
-    def figures(self) -> Iterator[RunFigure]:
-        for row, own in zip(self.summary.rows(), self.scores, strict=True):
-            kind = "share" if label_of(own) else "mean"
-            yield RunFigure(own, own.judge_score, kind, row, own.trajectories, own.calls)
-        for row, gap in zip(self.summary.difference_rows(), self.summary.differences, strict=True):
-            yield RunFigure(gap, gap.difference, "difference", row)
-        for row, part in zip(self.summary.slice_rows(), self.summary.slices, strict=True):
-            yield RunFigure(part, part.judge_score, "slice", row, part.trajectories)
-
-    def charts(self) -> Iterator[tuple[SystemScore, list[Block]]]:
-        for (_, metric), own in grouped(self.scores, lambda s: (s.judge, s.metric)).items():
-            scale, blocks = self.run.rubric.metric(metric).scale, list[Block]()
-            if labelled := [s for s in own if s.corrected]:
-                how = hint("Each system is corrected with random labels of its own.")
-                blocks += [how, *scores_chart(labelled, scale, corrected=True)]
-            how = hint(f"Each figure is the {UNCORRECTED}." * (not own[0].computed))
-            blocks += [how, *scores_chart(own, scale)]
-            yield own[0], [*blocks, *map(hint, _caveats(own))]
+    def charts(self, means: Sequence[SystemScore]) -> Iterator[Block]:
+        metric = self.run.rubric.metric(means[0].metric)
+        if metric.checklist and any(one.units for one in means):
+            yield hint(f"A checklist: {', '.join(in_words(c.name) for c in metric.checklist)}.")
+        if labelled := [one for one in means if one.corrected]:
+            yield hint("Each system is corrected with random labels of its own.")
+            yield from scores_chart(labelled, metric.scale, corrected=True)
+        yield hint(f"Each figure is the {UNCORRECTED}." * (not means[0].computed))
+        yield from scores_chart(means, metric.scale)
+        yield from map(hint, _caveats(means))
 
     def comparisons(self) -> Iterator[Block]:
         if gaps := self.summary.differences:
@@ -106,13 +89,9 @@ class ScoresReport(RunReport[Summary]):
             if table.name == "slices":
                 yield Section(f"By {table.headings[0].lower()}", [table])
 
-    def shown(self, row: Rating, listed: ByName) -> list[ShownRating]:
-        on = listed.get((row.system, row.trajectory))
-        return [ShownRating(row, on, "score")] if on and row.variant is None else []
-
     def judge_tables(self, judge: str) -> Iterator[Table]:
         """The means together, then each metric's shares, and after each its differences."""
-        scores = (score for score in self.scores if score.judge == judge)
+        scores = (score for score in self.means if score.judge == judge)
         for group in grouped(scores, lambda score: label_of(score) and score.metric).values():
             metrics = {own.metric for own in group if own.calls} or {own.metric for own in group}
             shown = [own for own in group if own.metric in metrics]
@@ -129,67 +108,55 @@ class ScoresReport(RunReport[Summary]):
         for own in grouped(slices, lambda one: (one.by, one.label and one.metric)).values():
             yield self._slices(own)
 
-    def _slices(self, slices: Sequence[Slice]) -> Table:
-        """A row for each value and system. Criteria have one metric each, so share a column."""
-        key, intervals = slices[0].by, Intervals([(s.judge_score, s.claim) for s in slices])
-        subject, columns = self._layout(slices)
-        stacked = key == CRITERION and not slices[0].label
-        if stacked:
-            subject, columns = f"results by the judge {slices[0].judge}", {("", None): "Mean"}
-        named = [readable(key), *["Metric"] * stacked, "System"]
-        value = readable if key == CRITERION else str
-        lines = grouped(
-            slices, lambda s: (value(s.value), *[readable(s.metric)] * stacked, s.system)
+    def _systems(self, scores: Sequence[SystemScore], corrected: bool = False) -> Table:
+        systems = grouped(scores, lambda score: score.system)
+        counts = {name: span(one.items for one in own) for name, own in systems.items()}
+        uneven = len(set(counts.values())) > 1  # Or it is said once, in the caption.
+        headings, rows = self._pivot(
+            sorted(scores, key=lambda score: score.system),
+            lambda one: (one.system, *[counts[one.system]] * uneven),
+            lambda one: one.cell(one.human_scale_score if corrected else one.judge_score),
         )
-        rows: list[list[Cell]] = []
-        for names, own in lines.items() if stacked else sorted(lines.items()):
-            cells = {
-                ("" if stacked else s.metric, s.label): intervals.cell(s.judge_score, s.claim)
-                for s in own
-            }
-            rows.append([*names, _count(own), *(cells.get(c, MISSING) for c in columns)])
-        facts = joined({in_words(one.value): None for one in slices if stacked and one.computed})
+        sizes = [(s.trajectories, s.scenarios) for s in scores if s.judge_score.value is not None]
+        rests = f", each from {basis(sizes, 'trajectory')}" if sizes else ""
+        table = Table(
+            ["System", *["Trajectories"] * uneven, *headings],
+            rows,
+            name="shares" if label_of(scores[0]) else "scores",
+            caption=capitalized(self._what(scores, corrected)) + rests,
+            legend=sentences(*_losses(scores, lambda one: one.system), *_caveats(scores)),
+        )
+        return self.captioned(table, scores)
+
+    def _slices(self, slices: Sequence[Slice]) -> Table:
+        key, caption = slices[0].by, self._what(slices)
+        parts = grouped(slices, lambda one: (one.value, one.system))
+        headings, rows = self._pivot(
+            sorted(slices, key=lambda one: (one.value, one.system)),
+            lambda s: (s.value, s.system, span(one.items for one in parts[s.value, s.system])),
+            lambda one: one.cell(one.judge_score),
+        )
+        headings = [readable(key), "System", "Trajectories", *headings]
+        if key == CRITERION and not slices[0].label:  # Each has one metric, so they share a column.
+            headings = ["Criterion", "Metric", "System", "Trajectories", "Mean"]
+            rows = [
+                [readable(s.value), readable(s.metric), s.system, s.items, s.cell(s.judge_score)]
+                for s in slices
+            ]
+            caption = f"results by the judge {slices[0].judge}"
+        facts = joined({in_words(s.value): None for s in slices if key == CRITERION and s.computed})
         legend = sentences(
             *slice_terms(slices),
             facts and f"Code answers {facts}.",
-            *intervals.legend(),
-            *_losses({f"{s.value} of {s.system} on {in_words(s.metric)}": s for s in slices}),
+            *_losses(slices, lambda one: f"{one.value} of {one.system}"),
         )
-        caption = f"For each {key}, {subject}{intervals.phrase} {self.standing(slices)}"
-        headings = [*named, "Trajectories", *columns.values()]
-        return Table(headings, rows, name="slices", caption=caption, legend=legend)
-
-    def _systems(self, scores: Sequence[SystemScore], corrected: bool = False) -> Table:
-        def figure(score: SystemScore) -> Claimed:
-            return score.human_scale_score if corrected else score.judge_score, score.claim
-
-        subject, columns = self._layout(scores, corrected)
-        intervals = Intervals(list(map(figure, scores)))
-        systems = sorted(grouped(scores, lambda score: score.system).items())
-        # A count that is the same for all is said once, in the caption.
-        uneven = len({_count(own) for _, own in systems}) > 1
-        rows: list[list[Cell]] = []
-        for system, own in systems:
-            cells = {(s.metric, label_of(s)): intervals.cell(*figure(s)) for s in own}
-            rows.append(
-                [system, *[_count(own)] * uneven, *(cells.get(c, MISSING) for c in columns)]
-            )
-        sizes = [(s.trajectories, s.scenarios) for s in scores if s.judge_score.value is not None]
-        rests = f", each from {basis(sizes, 'trajectory')}" if sizes else ""
-        named = {f"{own.system} on {in_words(own.metric)}": own for own in scores}
-        return Table(
-            ["System", *["Trajectories"] * uneven, *columns.values()],
-            rows,
-            name="shares" if label_of(scores[0]) else "scores",
-            caption=f"{capitalized(subject)}{rests}{intervals.phrase} {self.standing(scores)}",
-            legend=sentences(*intervals.legend(), *_losses(named), *_caveats(scores)),
-        )
+        caption = f"For each {key}, {caption}"
+        table = Table(headings, rows, name="slices", caption=caption, legend=legend)
+        return self.captioned(table, slices)
 
     def _differences(
         self, gaps: Sequence[Difference], scores: Sequence[SystemScore], several: bool
     ) -> Table:
-        subject, columns = self._layout(gaps, gaps[0].corrected)
-        intervals = Intervals([(gap.headline, gap.claim) for gap in gaps])
         known = [gap for gap in gaps if gap.headline.value is not None]
         counts = {(own.system, own.metric): own.scenarios for own in scores}
         # A reader cannot get these by subtracting the figures of the table before.
@@ -198,56 +165,62 @@ class ScoresReport(RunReport[Summary]):
             for gap in known
             if gap.scenarios < max(counts[own, gap.metric] for own in (gap.system_a, gap.system_b))
         }
-        rows: dict[tuple[str, str], dict[_Series, Cell]] = {}
-        for gap in gaps:
-            marks = "*" * gap.significant + "‡" * (gap in partial)
-            cell = intervals.cell(gap.headline, gap.claim, marks)
-            rows.setdefault((gap.system_a, gap.system_b), {})[gap.metric, gap.label] = cell
-        shared = ranged((gap.scenarios for gap in known), "scenario")
+        headings, rows = self._pivot(
+            gaps,
+            lambda gap: (gap.system_a, gap.system_b),
+            lambda gap: gap.cell(gap.headline, "*" * gap.significant + "‡" * (gap in partial)),
+        )
         adjusted = several and any(gap.headline.low is not None for gap in gaps)
         legend = sentences(
             "* Significant at 5%." * any(gap.significant for gap in gaps),
             "Intervals and tests are adjusted for all the comparisons on a metric." * adjusted,
             "‡ Leaves out the scenarios in which only one of the two has a score, so it need not "
             "equal the difference of their overall figures." * bool(partial),
-            *intervals.legend(),
         )
         caption = (
-            f"Differences, A less B, in the {subject}, on the {shared} that they share"
-            f"{intervals.phrase} {self.standing(gaps)}"
+            f"Differences, A less B, in the {self._what(gaps, gaps[0].corrected)}, on the "
+            f"{ranged((gap.scenarios for gap in known), 'scenario')} that they share"
         )
-        body = [[*pair, *(own.get(c, MISSING) for c in columns)] for pair, own in rows.items()]
-        headings = ["A", "B", *columns.values()]
-        return Table(headings, body, name="differences", caption=caption, legend=legend)
+        table = Table(
+            ["A", "B", *headings], rows, name="differences", caption=caption, legend=legend
+        )
+        return self.captioned(table, gaps)
 
-    def _layout(
-        self, lines: Sequence[SystemScore | Difference], corrected: bool = False
-    ) -> tuple[str, dict[_Series, str]]:
-        """What a table's figures are, and the heading of each series in the rubric's order."""
-        present = {line.metric for line in lines}
+    def _pivot(
+        self,
+        figures: Sequence[AnyFigure],
+        names: Callable[[AnyFigure], tuple[str, ...]],
+        cell: Callable[[AnyFigure], Cell],
+    ) -> tuple[list[str], list[list[Cell]]]:
+        """The heading of each metric or label, in the rubric's order, and a row for each name."""
+        present = {one.metric for one in figures}
         metrics = [metric for metric in self.run.rubric.metrics if metric.name in present]
-        first, *mixed = {metric.scale for metric in metrics}
-        computed = all(line.computed for line in lines)
-        judge, columns = "by code" if computed else f"by the judge {lines[0].judge}", {}
+        mixed, columns = len({metric.scale for metric in metrics}) > 1, {}
         for metric in metrics:
             ends = f" ({metric.scale})".replace(" to ", "–") if mixed else ""
             arrow = f"\N{NO-BREAK SPACE}{'↓↑'[metric.higher_is_better]}"
             for label, *_ in metric.scale.series:
                 heading = readable(label) if label else readable(metric.name) + ends + arrow
                 columns[metric.name, label] = heading
+        rows: list[list[Cell]] = []
+        for name, own in grouped(figures, names).items():
+            cells = {(one.metric, label_of(one)): cell(one) for one in own}
+            rows.append([*name, *(cells.get(column, MISSING) for column in columns)])
+        return list(columns.values()), rows
+
+    def _what(self, figures: Sequence[Figure], corrected: bool = False) -> str:
+        """What a table's figures are."""
+        first, *mixed = {self.run.rubric.metric(one.metric).scale for one in figures}
+        computed = all(one.computed for one in figures)
+        judge = "by code" if computed else f"by the judge {figures[0].judge}"
         prefix = "corrected " if corrected else "uncorrected " * (not computed)
-        if label_of(lines[0]):
-            return f"{prefix}shares of each label of {in_words(lines[0].metric)}, {judge}", columns
-        scale = "" if mixed else f" ({first})"
-        return f"{prefix}mean scores{scale} {judge}", columns
+        if label_of(figures[0]):
+            return f"{prefix}shares of each label of {in_words(figures[0].metric)}, {judge}"
+        return f"{prefix}mean scores{'' if mixed else f' ({first})'} {judge}"
 
 
-def _count(scores: Sequence[SystemScore]) -> str:
-    """Of their trajectories, as a range where they differ."""
-    return "–".join(map(str, sorted({end(s.trajectories for s in scores) for end in (min, max)})))
-
-
-def _losses(named: Mapping[str, SystemScore]) -> Iterator[str]:
+def _losses(scores: Sequence[Any], name: Callable[[Any], str]) -> Iterator[str]:
+    named = {f"{name(one)} on {in_words(one.metric)}": one for one in scores}
     return losses({name: (s.failure_rate, s.not_applicable_rate) for name, s in named.items()})
 
 
@@ -256,3 +229,5 @@ def _caveats(scores: Sequence[SystemScore]) -> Iterator[str]:
     whose = "{0.system} on {1}" + " by {0.judge}" * (len({one.judge for one in scores}) > 1)
     found = {whose.format(s, in_words(s.metric)): s.caveat for s in scores if s.caveat}
     yield from (f"For {name}: {caveat}." for name, caveat in found.items())
+    if found:
+        yield "A question is one criterion on one unit, such as an activity or an utterance."

@@ -1,18 +1,15 @@
 """The summary of a run of choices: wins, ties and flips, and the share of wins."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import Any
 
-from pydantic import Field
-
 from judgekit.calibration.certificate import Certificate
 from judgekit.calibration.judge_score import UNCORRECTED, JudgeScore, judge_score
-from judgekit.document.blocks import Block, Cell, EstimateCell, causes
-from judgekit.document.terminal import Printable
+from judgekit.document.blocks import Block, EstimateCell, Row
 from judgekit.errors import InputError
-from judgekit.files.models import StrictModel, Versioned
+from judgekit.files.models import StrictModel
 from judgekit.metrics.choice import TIE
 from judgekit.metrics.ordinal import SHARE
 from judgekit.ratings.calls import grouped
@@ -21,34 +18,31 @@ from judgekit.runs.choices import ComparedSystem, episodes
 from judgekit.runs.copies import distinct_preferences, originals
 from judgekit.runs.folder import Run
 from judgekit.runs.task import Originals
-from judgekit.stats.estimate import Estimate, flat_row
+from judgekit.stats.estimate import Estimate
 from judgekit.stats.jackknife import Claim
 from judgekit.summary.common import (
     WARNING,
+    BaseSummary,
+    Figure,
     Group,
     Lead,
     basis_cell,
-    claimed,
-    describe_leads,
+    flat,
     groups_of,
     interval_notes,
     judge_tables,
     lead_words,
     mean_cell,
     misquotations,
-    run_notes,
     totals,
+    trust,
 )
 
 EVEN = 0.5
 """The share of the wins of two systems that are level."""
 
 
-class Tally(StrictModel):
-    """One judge on one metric. Each pair counts once for each repeat, with its two orders."""
-
-    judge: str
-    metric: str
+class _Wins(StrictModel):
     wins_a: int
     wins_b: int
     ties: int
@@ -67,14 +61,23 @@ class Tally(StrictModel):
     pairs: int
     scenarios: int
     """With `pairs`, what the shares rest on."""
-    calibrated: bool
-    """Whether a matching certificate trusts the judge's choices on this metric."""
-    denied: bool = Field(default=False, exclude_if=lambda denied: not denied)
-    """Whether a matching certificate has a verdict other than trusted."""
-    computed: bool = False
-    """Whether code answers the metric, which then needs no certificate."""
+
+
+class Tally(Figure, _Wins):
+    """One judge on one metric. Each pair counts once for each repeat, with its two orders."""
+
     significant: bool = False
     """Whether the interval of `win_share` excludes a half."""
+
+    kind = "win_share"
+
+    @property
+    def estimate(self) -> Estimate:
+        return self.win_share
+
+    @property
+    def items(self) -> int:
+        return self.pairs
 
     @property
     def calls(self) -> int:
@@ -82,52 +85,24 @@ class Tally(StrictModel):
         return self.wins_a + self.wins_b + self.ties + self.flips + self.failures
 
 
-_COLUMNS: Mapping[str, Callable[[Tally], Cell]] = {
-    "Metric": lambda tally: tally.metric,
-    "A": lambda tally: tally.wins_a,
-    "B": lambda tally: tally.wins_b,
-    "Tie": lambda tally: tally.ties,
-    "Flip": lambda tally: tally.flips,
-    "Failed": lambda tally: tally.failures,
-    "N/A": lambda tally: tally.not_applicable,
-    "A's share [95%]": lambda tally: mean_cell(tally.win_share, tally.filled_shares, EVEN),
-    "Over": lambda tally: basis_cell(tally, tally.pairs, "pair"),
-    "First slot": lambda tally: EstimateCell(tally.first_slot_rate),
-}
-
-
-class PairSummary(Printable, Versioned):
+class PairSummary(BaseSummary):
     """How two systems fare against each other, for each judge and metric."""
 
     a: ComparedSystem
     b: ComparedSystem
     results: tuple[Tally, ...]
-    notes: tuple[str, ...]
-    judgments: int
-    """One for each order."""
-    failures: dict[str, int]
-    """The number of failed judgments by cause, commonest first."""
-    not_applicable: dict[str, int]
-
-    def to_json(self) -> dict[str, Any]:
-        return self.model_dump(mode="json")
 
     def rows(self) -> list[dict[str, Any]]:
         """One for each judge and metric."""
         sides = {"system_a": self.a.system, "system_b": self.b.system}
-        rows = (
-            flat_row(**sides, **{name: value for name, value in tally if name != "filled_shares"})
-            for tally in self.results
-        )
-        return [claimed(row, "win_share") for row in rows]
+        return [sides | flat(tally) for tally in self.results]
 
     def leads(self) -> list[Lead]:
-        """Who is ahead, for each judge and metric that has a share."""
         return [self._lead(tally) for tally in self.results if tally.win_share.value is not None]
 
     def _lead(self, tally: Tally) -> Lead:
         a, b, share = self.a.system, self.b.system, tally.win_share
-        size = " ".join(filter(None, EstimateCell(share, even=EVEN).parts))
+        size = EstimateCell(share, even=EVEN).text
         if not (margin := round((share.value or 0) - EVEN, 10)):
             return Lead(tally, None, f"{a} and {b} are level: each wins a share of {size}.")
         ahead, behind = (a, b) if margin > 0 else (b, a)
@@ -141,17 +116,31 @@ class PairSummary(Printable, Versioned):
         for letter, side in (("A", self.a), ("B", self.b)):
             left = f" ({len(side.unpaired)} unpaired)" if side.unpaired else ""
             yield f"{letter}: {side.system}{left}"
-        yield from judge_tables(self.results, _COLUMNS)
+        yield from judge_tables(self.results, _row)
         yield (
             "A win or a tie holds in both orders; in a flip they disagree. "
             f"A fair first slot is 0.50. A share is the {UNCORRECTED}."
         )
-        yield from interval_notes("pairs", [(one.win_share, one.claim) for one in self.results])
+        yield from interval_notes("pairs", self.results)
         if any(tally.filled_shares for tally in self.results):
             yield "A share is withheld above 5% failures; its range counts them as lost and as won."
-        yield from describe_leads(self.leads())
-        yield from self.notes
-        yield causes("Not applicable:", self.not_applicable)
+        yield from super().describe()
+
+
+def _row(tally: Tally) -> Row:
+    return {
+        "Metric": tally.metric,
+        "A": tally.wins_a,
+        "B": tally.wins_b,
+        "Tie": tally.ties,
+        "Flip": tally.flips,
+        "Failed": tally.failures,
+        "N/A": tally.not_applicable,
+        "A's share [95%]": mean_cell(tally.win_share, tally.filled_shares, EVEN),
+        "Over": basis_cell(tally, tally.pairs, "pair"),
+        "First slot": EstimateCell(tally.first_slot_rate),
+        "Trust": trust(tally),
+    }
 
 
 def summarize_choices(
@@ -160,18 +149,13 @@ def summarize_choices(
     if by:
         raise InputError("a comparison has no tables by a key. Leave out --by.", file=run.path)
     rows, copies, sides = distinct_preferences(run), originals(run), run.sides
-    groups = groups_of(run, rows, certificate)
+    groups = list(groups_of(run, rows, certificate))
     quotations = ((row.rater, cited.verified) for row in rows for cited in row.evidence)
     notes = [*misquotations(quotations), *(note for group in groups for note in group.notes)]
     if left := [f"{len(s.unpaired)} of {s.system}" for s in (sides.a, sides.b) if s.unpaired]:
         notes.append(f"{WARNING}Episodes without a counterpart are left out: {', '.join(left)}.")
-    return PairSummary(
-        a=sides.a,
-        b=sides.b,
-        results=tuple(_tally(group, copies) for group in groups),
-        notes=(*notes, *run_notes(run, copies)),
-        **totals(rows),
-    )
+    results = tuple(_tally(group, copies) for group in groups)
+    return PairSummary(a=sides.a, b=sides.b, results=results, **totals(run, rows, copies, notes))
 
 
 def pair_status(orders: Sequence[Preference]) -> Status:

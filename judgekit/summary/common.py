@@ -1,63 +1,101 @@
 """What every summary counts and says, be its rows ratings or choices."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import groupby
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from operator import not_
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+
+from pydantic import Field
 
 from judgekit.calibration.certificate import Certificate, Standing
 from judgekit.calibration.scored import scenarios_in
-from judgekit.document.blocks import Block, Cell, EstimateCell, Section, Table
+from judgekit.document.blocks import Block, Cell, EstimateCell, Row, Section, Table, causes
+from judgekit.document.terminal import Printable
 from judgekit.document.wording import counted, readable
 from judgekit.errors import listing
+from judgekit.files.models import StrictModel, Versioned
 from judgekit.ratings.calls import grouped
 from judgekit.ratings.rows import BriefRating, Preference, Status
 from judgekit.runs.folder import Run, mismatches_in
 from judgekit.runs.task import Originals
-from judgekit.stats.estimate import Estimate
+from judgekit.stats.estimate import Estimate, flat_row
 from judgekit.stats.jackknife import Claim
 
 WARNING = "Warning: "
 
 
-class Judged(Protocol):
-    """A figure of one judge on one metric."""
+class Figure(StrictModel):
+    """An estimate by one judge on one metric, and whether to believe it."""
+
+    judge: str
+    metric: str
+    claim: Claim
+    scenarios: int
+    """How many it rests on."""
+    calibrated: bool
+    """Whether a matching certificate trusts the judge on this metric."""
+    denied: bool = Field(default=False, exclude_if=not_)
+    """Whether a matching certificate has a verdict other than trusted."""
+    computed: bool = False
+    """Whether code answers the metric, which then needs no certificate."""
+
+    kind: ClassVar[str]
+    """What a CSV file calls it."""
 
     @property
-    def judge(self) -> str: ...
-    @property
-    def metric(self) -> str: ...
-    @property
-    def claim(self) -> Claim: ...
-    @property
-    def scenarios(self) -> int: ...
-    @property
-    def calibrated(self) -> bool: ...
-    @property
-    def denied(self) -> bool: ...
-    @property
-    def computed(self) -> bool: ...
+    def estimate(self) -> Estimate:
+        """The judge's own, uncorrected."""
+        raise NotImplementedError
+
+    def cell(self, estimate: Estimate, mark: str = "", even: float = 0) -> EstimateCell:
+        """One of its estimates, for a table."""
+        return EstimateCell(estimate, mark, even=even, narrow=self.claim == "these_scenarios")
 
 
 class Lead(NamedTuple):
     """What one judge finds of the systems on one metric."""
 
-    about: Judged
+    about: Figure
     leader: str | None
     """The system whose lead over every other counts."""
     text: str
 
 
-Row = TypeVar("Row", BriefRating, Preference)
-Line = TypeVar("Line", bound=Judged)
+class BaseSummary(Printable, Versioned):
+    """What a summary holds beside its figures."""
+
+    notes: tuple[str, ...]
+    """What a reader must know before comparing or quoting the figures."""
+    judgments: int
+    """For a pair, one in each order."""
+    failures: dict[str, int]
+    """The number of failed judgments by cause, commonest first."""
+    not_applicable: dict[str, int]
+    """The same for the judgments that did not apply."""
+
+    def to_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")
+
+    def leads(self) -> list[Lead]:
+        """Who is ahead, for each judge and metric on which systems can be compared."""
+        raise NotImplementedError
+
+    def describe(self) -> Iterator[Block]:
+        yield from describe_leads(self.leads())
+        yield from self.notes
+        yield causes("Not applicable:", self.not_applicable)
 
 
-class Group(NamedTuple, Generic[Row]):
+Answer = TypeVar("Answer", BriefRating, Preference)
+AnyFigure = TypeVar("AnyFigure", bound=Figure)
+
+
+class Group(NamedTuple, Generic[Answer]):
     """One judge's rows on one metric, and what a certificate says of them."""
 
     judge: str
     metric: str
-    rows: list[Row]
+    rows: list[Answer]
     standing: Standing | None
     computed: bool = False
 
@@ -79,27 +117,31 @@ class Group(NamedTuple, Generic[Row]):
         return [f"{self.judge} on {self.metric}: {self.standing.note}."]
 
 
-def groups_of(run: Run, rows: Sequence[Row], certificate: Certificate | None) -> list[Group[Row]]:
-    groups = []
+def groups_of(
+    run: Run, rows: Sequence[Answer], certificate: Certificate | None
+) -> Iterator[Group[Answer]]:
     for (judge, metric), own in grouped(rows, lambda row: (row.rater, row.metric)).items():
         computed, standing = run.rubric.metric(metric).is_computed, None
         if certificate is not None and not computed:
             fingerprint = run.fingerprint(judge, metric)
             standing = certificate.standing(fingerprint, metric, judge, scenarios_in([run]))
-        groups.append(Group(judge, metric, own, standing, computed))
-    return groups
+        yield Group(judge, metric, own, standing, computed)
 
 
-def totals(rows: Sequence[Row]) -> dict[str, Any]:
-    """The number of judgments, and of those without an answer by cause, commonest first."""
+def totals(run: Run, rows: Sequence[Answer], copies: Originals, notes: list[str]) -> dict[str, Any]:
+    """The fields of `BaseSummary`. It outlives the terminal, so it notes what scoring warned of."""
 
-    def causes(status: Status) -> dict[str, int]:
+    def by_cause(status: Status) -> dict[str, int]:
         return dict(Counter(str(row.error) for row in rows if row.status == status).most_common())
 
+    if counts := Counter(system for system, _ in copies):
+        whose = listing(f"{count} of {system}" for system, count in counts.items())
+        notes = [*notes, f"Episodes that copy another are not counted again: {whose}."]
     return {
+        "notes": (*notes, *(WARNING + mismatch.fact for mismatch in mismatches_in(run))),
         "judgments": len(rows),
-        "failures": causes("failed"),
-        "not_applicable": causes("not_applicable"),
+        "failures": by_cause("failed"),
+        "not_applicable": by_cause("not_applicable"),
     }
 
 
@@ -112,26 +154,20 @@ def misquotations(quotations: Iterable[tuple[str, bool]]) -> Iterator[str]:
             yield f"Quotations by {judge} not found in the event cited: {wrong} of {total}."
 
 
-def run_notes(run: Run, copies: Originals) -> Iterator[str]:
-    """What was left out, and what scoring warned of, since a summary outlives the terminal."""
-    if counts := Counter(system for system, _ in copies):
-        whose = listing(f"{count} of {system}" for system, count in counts.items())
-        yield f"Episodes that copy another are not counted again: {whose}."
-    yield from (WARNING + mismatch.fact for mismatch in mismatches_in(run))
+def flat(figure: Figure, *first: str) -> dict[str, Any]:
+    """For a data frame. A claim says what an interval holds for, so without one there is none."""
+    fields = {name: value for name, value in figure if not name.startswith("filled_")}
+    row = flat_row(**dict.fromkeys(("judge", "metric", *first)) | fields)
+    return row | {"claim": None} if figure.estimate.low is None else row
 
 
-def claimed(row: dict[str, Any], figure: str) -> dict[str, Any]:
-    """A claim says what an interval holds for, so a row without an interval has none."""
-    return row | {"claim": None} if row[f"{figure}_low"] is None else row
-
-
-def trust(line: Judged) -> str:
-    if line.denied:
+def trust(figure: Figure) -> str:
+    if figure.denied:
         return "not trusted"
-    return "computed" if line.computed else "trusted" if line.calibrated else "uncalibrated"
+    return "computed" if figure.computed else "trusted" if figure.calibrated else "uncalibrated"
 
 
-def lead_words(about: Judged, significant: bool, gap: Estimate) -> str:
+def lead_words(about: Figure, significant: bool, gap: Estimate) -> str:
     """Whether a gap counts."""
     if gap.low is None:
         return f"The gap cannot be tested, as {gap.reason}"
@@ -146,22 +182,10 @@ def describe_leads(leads: Sequence[Lead]) -> Iterator[str]:
 
 
 def judge_tables(
-    lines: Sequence[Line],
-    columns: Mapping[str, Callable[[Line], Cell]],
-    applies: Callable[[Line], bool] = lambda line: True,
-    title: str = "Judge: ",
+    figures: Sequence[AnyFigure], row: Callable[[AnyFigure], Row], title: str = "Judge: "
 ) -> Iterator[Block]:
-    """A table for each judge, without the metrics on which no line applies."""
-    with_trust = dict(columns)
-    with_trust.setdefault("Trust", trust)
-    for judge, group in groupby(lines, key=lambda line: line.judge):
-        own = list(group)
-        shown = {line.metric for line in own if applies(line)}
-        idle = ", ".join({line.metric: None for line in own if line.metric not in shown})
-        table = Table.of([line for line in own if line.metric in shown], with_trust)
-        yield Section(
-            title + judge, [table if shown else "", idle and f"Wholly not applicable: {idle}."]
-        )
+    for judge, own in grouped(figures, lambda one: one.judge).items():
+        yield Section(title + judge, [Table.from_rows(map(row, own))])
 
 
 def mean_cell(mean: Estimate, filled: tuple[float, float] | None, even: float = 0) -> Cell:
@@ -170,15 +194,15 @@ def mean_cell(mean: Estimate, filled: tuple[float, float] | None, even: float = 
     return "not applicable" if mean.value is None else EstimateCell(mean, even=even)
 
 
-def basis_cell(line: Judged, count: int, unit: str) -> str:
+def basis_cell(figure: Figure, count: int, unit: str) -> str:
     """What the interval is over: scenarios or, for the narrow claim, so many of `unit`."""
-    narrow = line.claim == "these_scenarios"
-    return counted(count, unit) if narrow else counted(line.scenarios, "scenario")
+    narrow = figure.claim == "these_scenarios"
+    return counted(count, unit) if narrow else counted(figure.scenarios, "scenario")
 
 
-def interval_notes(units: str, figures: Sequence[tuple[Estimate, Claim]]) -> Iterator[str]:
-    if any(claim == "these_scenarios" for _, claim in figures):
+def interval_notes(units: str, figures: Sequence[Figure]) -> Iterator[str]:
+    if any(one.claim == "these_scenarios" for one in figures):
         yield f"An interval over {units} holds for these few scenarios only, not for new ones."
-    bare = (mean for mean, _ in figures if mean.value is not None and mean.low is None)
-    for reason in dict.fromkeys(mean.reason for mean in bare):
+    known = (one.estimate for one in figures if one.estimate.value is not None)
+    for reason in dict.fromkeys(one.reason for one in known if one.low is None):
         yield f"[none] means no interval: {reason}."

@@ -4,12 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
-from pydantic import Field
-
 from judgekit.calibration.judge_score import JudgeScore, correction, judge_score, per_trajectory
 from judgekit.calibration.policy import Thresholds
 from judgekit.document.wording import counted
-from judgekit.files.models import StrictModel
 from judgekit.metrics.kind import MetricKind, Series
 from judgekit.metrics.rubric import Metric
 from judgekit.ratings.calls import grouped
@@ -18,7 +15,7 @@ from judgekit.stats.estimate import Estimate
 from judgekit.stats.jackknife import Claim
 from judgekit.stats.means import NO_LABELS, UNBOUNDED, Correction
 from judgekit.stats.ranks import Gap, ScenarioScores, corrected, shared_gap
-from judgekit.summary.common import Group
+from judgekit.summary.common import Figure, Group
 from judgekit.summary.labels import Drawn
 from judgekit.summary.slices import ALL_SYSTEMS, MODEL, Part
 
@@ -30,18 +27,10 @@ _Whose = tuple[str | None, str]
 """A series' label, and a system."""
 
 
-class SystemScore(JudgeScore):
+class SystemScore(Figure, JudgeScore):
     """One judge's mean for one system on one metric."""
 
-    judge: str
     system: str
-    metric: str
-    calibrated: bool
-    """Whether a matching certificate trusts the judge on this metric."""
-    denied: bool = Field(default=False, exclude_if=lambda denied: not denied)
-    """Whether a matching certificate has a verdict other than trusted."""
-    computed: bool = False
-    """Whether code answers it, so that it needs no certificate."""
     human_scale_score: Estimate = Estimate.undefined(NO_LABELS)
     """Corrected with the system's own random labels."""
     corrected: bool = False
@@ -55,6 +44,16 @@ class SystemScore(JudgeScore):
     in_passages: int = 0
     """How many ratings read some of their record in passages."""
 
+    kind = "mean"
+
+    @property
+    def estimate(self) -> Estimate:
+        return self.judge_score
+
+    @property
+    def items(self) -> int:
+        return self.trajectories
+
     @property
     def withheld(self) -> bool:
         return self.judge_score.value is None and self.failures > 0
@@ -62,12 +61,11 @@ class SystemScore(JudgeScore):
     @property
     def caveat(self) -> str:
         """What a reader must know of the units behind the figure, if anything."""
-        sampled = self.units_judged < self.units
-        answered = self.units_judged - self.units_not_applicable - self.units_failed
+        sampled, idle = self.units_judged < self.units, self.units_not_applicable
         parts = [
-            f"{self.units_judged:,} of {self.units:,} units sampled" * sampled,
-            f"{answered:,} answered" * (sampled and self.units_not_applicable > 0),
-            f"{counted(self.units_failed, 'unit')} failed" * bool(self.units_failed),
+            f"{self.units_judged:,} of {self.units:,} questions sampled" * sampled,
+            f"{idle:,} of them not applicable" * (sampled and idle > 0),
+            f"{counted(self.units_failed, 'question')} failed" * bool(self.units_failed),
             f"{counted(self.in_passages, 'rating')} read in passages" * bool(self.in_passages),
         ]
         return ", ".join(filter(None, parts))
@@ -77,6 +75,8 @@ class LabelShare(SystemScore):
     """How often one judge gave one system a label. `judge_score` is that share."""
 
     label: str
+
+    kind = "share"
 
 
 class Slice(SystemScore):
@@ -90,12 +90,12 @@ class Slice(SystemScore):
     whole_calibrated: bool
     """Whether a certificate trusts the judge on the metric as a whole."""
 
+    kind = "slice"
 
-class Difference(StrictModel):
-    """One system's mean less another's, or its share of a label less the other's."""
 
-    judge: str
-    metric: str
+class Difference(Figure):
+    """One system's mean or share of a label less another's, where both have a score."""
+
     label: str | None
     system_a: str
     system_b: str
@@ -103,12 +103,6 @@ class Difference(StrictModel):
     """A's less B's. Its interval excludes 0 exactly where the p-value is below 0.05."""
     adjusted_p_value: float | None
     """Two-sided, after Holm's correction among those of one judge and metric."""
-    claim: Claim
-    scenarios: int
-    """Those in which both have a score."""
-    calibrated: bool
-    denied: bool = Field(default=False, exclude_if=lambda denied: not denied)
-    computed: bool = False
     corrected: bool = False
     """Whether both systems have a corrected score."""
     headline: Estimate
@@ -118,6 +112,12 @@ class Difference(StrictModel):
     """Whether the headline counts."""
     ahead: str | None = None
     """By the headline, the one nearer the better end, or with the larger share of a label."""
+
+    kind = "difference"
+
+    @property
+    def estimate(self) -> Estimate:
+        return self.difference
 
 
 def system_scores(
@@ -181,7 +181,7 @@ def slices_of(group: Group[BriefRating], key: str, parts: Mapping[str, Part]) ->
                     yield Slice(**fields, system=system, by=key, value=value, label=label)
 
 
-def label_of(figure: SystemScore | Difference) -> str | None:
+def label_of(figure: Figure) -> str | None:
     """The label whose share this is about. None for a mean."""
     return getattr(figure, "label", None)
 

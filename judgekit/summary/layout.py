@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from judgekit.calibration.judge_score import UNCORRECTED
-from judgekit.document.blocks import Block, Cell, EstimateCell, Section, Table
-from judgekit.document.wording import counted, in_words, sentences
+from judgekit.document.blocks import Block, EstimateCell, Row, Section, Table
+from judgekit.document.wording import MISSING, counted, in_words, percent, sentences
 from judgekit.errors import listing
 from judgekit.ratings.calls import grouped
 from judgekit.stats.means import opposite
@@ -37,9 +38,13 @@ def describe_figures(
     slices: Sequence[Slice] = (),
 ) -> Iterator[Block]:
     """A summary's tables, with what a reader must know of their cells."""
-    for lines, subject, figure in ((means, "Metric", "Mean"), (shares, "Label", "Share")):
-        columns = {subject: _subject, **_columns(figure, any(one.corrected for one in lines))}
-        yield from judge_tables(lines, columns, lambda score: score.not_applicable_rate < 1)
+    applied = {(one.judge, one.metric) for one in (*means, *shares) if one.calls}
+    for own in (means, shares):
+        row = partial(_row, corrected=any(one.corrected for one in own))
+        yield from judge_tables([one for one in own if (one.judge, one.metric) in applied], row)
+    idle = (one for one in (*means, *shares) if (one.judge, one.metric) not in applied)
+    for judge, moot in grouped(idle, lambda one: one.judge).items():
+        yield f"Wholly not applicable for {judge}: {', '.join({one.metric: None for one in moot})}."
     if any(one.corrected for one in (*means, *shares)):
         yield "The corrected score is the one to quote. It rests on the system's own random labels."
     elif any(one.calls and not one.computed for one in (*means, *shares)):
@@ -49,38 +54,35 @@ def describe_figures(
     else:
         yield from describe_differences(differences)
     for key, own in grouped(slices, lambda one: one.by).items():
-        named: dict[str, Callable[[Slice], Cell]] = {"Metric": _subject}
-        named[f"By {key}"] = lambda one: one.value
-        table = named | _columns("Mean") | {"Trust": _slice_trust}
-        yield from judge_tables(own, table, title=f"By {key}, judge: ")
+        yield from judge_tables(own, _slice_row, title=f"By {key}, judge: ")
         yield sentences(*slice_terms(own))
     scores = (*means, *shares, *slices)
-    figures = [(score.judge_score, score.claim) for score in scores]
-    figures += ((gap.headline, gap.claim) for gap in differences)
-    yield from interval_notes("episodes", figures)
+    yield from interval_notes("episodes", (*scores, *differences))
     if any(score.filled_means for score in scores):
         yield "A mean is withheld above 5% failures; its range counts them as lowest and highest."
 
 
-def _columns(figure: str, corrected: bool = False) -> dict[str, Callable[[SystemScore], Cell]]:
-    def mean(score: SystemScore) -> Cell:
-        bare = score.withheld and not score.filled_means
-        return "withheld" if bare else mean_cell(score.judge_score, score.filled_means)
-
+def _row(score: SystemScore, corrected: bool = False) -> Row:
+    """With `corrected`, for a table in which some score is."""
+    figure = "Share" if isinstance(score, LabelShare) else "Mean"
+    bare = score.withheld and not score.filled_means
+    mean = "withheld" if bare else mean_cell(score.judge_score, score.filled_means)
     return {
-        "System": lambda score: score.system,
-        "Corrected [95%]": lambda one: EstimateCell(one.human_scale_score) if one.corrected else "",
+        "Metric": _subject(score),
+        "System": score.system,
+        "Corrected [95%]": EstimateCell(score.human_scale_score) if score.corrected else "",
         UNCORRECTED.capitalize() if corrected else f"{figure} [95%]": mean,
-        "Over": lambda score: basis_cell(score, score.trajectories, "episode"),
-        "Failed": lambda score: _whole_percent(score.failure_rate),
-        "N/A": lambda score: _whole_percent(score.not_applicable_rate),
-        "Trust": trust,
-        "Units": lambda score: score.caveat,
+        "Over": basis_cell(score, score.trajectories, "episode"),
+        "Failed": percent(score.failure_rate),
+        "N/A": percent(score.not_applicable_rate),
+        "Trust": trust(score),
+        "Units": score.caveat,
     }
 
 
-def _slice_trust(one: Slice) -> str:
-    return "whole metric only" if one.whole_calibrated and not one.computed else trust(one)
+def _slice_row(one: Slice) -> Row:
+    whole = "whole metric only" if one.whole_calibrated and not one.computed else trust(one)
+    return {"Metric": "", f"By {one.by}": one.value} | _row(one) | {"Trust": whole}
 
 
 def slice_terms(slices: Sequence[Slice]) -> Iterator[str]:
@@ -102,32 +104,30 @@ def _subject(figure: SystemScore | Difference) -> str:
     return ": ".join(filter(None, (figure.metric, label_of(figure))))
 
 
-def _whole_percent(rate: float) -> str:
-    return "<1%" if 0 < rate < 0.01 else f"{rate:.0%}"
-
-
 def describe_differences(
     differences: Sequence[Difference], name: Callable[[str], str] = str
 ) -> Iterator[Block]:
     """`name` words a metric's name."""
-    columns: dict[str, Callable[[Difference], Cell]] = {
-        "Metric": lambda gap: name(_subject(gap)),
-        "A": lambda gap: gap.system_a,
-        "B": lambda gap: gap.system_b,
-        "A less B [95%]": lambda gap: EstimateCell(gap.headline),
-        "p": lambda gap: p_words(gap.headline_p_value),
-        "Over": lambda gap: (
-            "episodes of " * (gap.claim == "these_scenarios") + counted(gap.scenarios, "scenario")
-        ),
-        "Counts": lambda gap: "yes" if gap.significant else "no",
-    }
+
+    def row(gap: Difference) -> Row:
+        narrow = "episodes of " * (gap.claim == "these_scenarios")
+        return {
+            "Metric": name(_subject(gap)),
+            "A": gap.system_a,
+            "B": gap.system_b,
+            "A less B [95%]": EstimateCell(gap.headline),
+            "p": p_words(gap.headline_p_value),
+            "Over": narrow + counted(gap.scenarios, "scenario"),
+            "Counts": "yes" if gap.significant else "no",
+        }
+
     found = [gap for gap in differences if gap.headline.value is not None]
     found.sort(key=lambda gap: not gap.corrected)
     for (judge, human), own in grouped(found, lambda gap: (gap.judge, gap.corrected)).items():
         basis = "corrected" if human else UNCORRECTED
         basis = "" if all(gap.computed for gap in own) else f" ({basis})"
         title = f"Differences on shared scenarios, by {judge}{basis}"
-        yield Section(title, [Table.of(own, columns)])
+        yield Section(title, [Table.from_rows(map(row, own))])
     if any(gap.headline_p_value is not None for gap in found):
         yield ADJUSTED
     missing = (gap.headline.reason for gap in differences if gap.headline.value is None)
@@ -137,7 +137,7 @@ def describe_differences(
 def p_words(p_value: float | None) -> str:
     """Rounding never takes it across the level of the test."""
     if p_value is None:
-        return "-"
+        return MISSING
     if p_value < ERROR_RATE and round(p_value, 3) >= round(ERROR_RATE, 3):
         return f"<{ERROR_RATE:.2f}"
     return "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
@@ -172,7 +172,7 @@ def _gap_words(gap: Difference) -> str:
     found, behind = gap.headline, gap.system_a if gap.ahead == gap.system_b else gap.system_b
     if found.value and found.value < 0:
         found = opposite(found)
-    size = " ".join(filter(None, EstimateCell(found).parts)) + " once corrected" * gap.corrected
+    size = EstimateCell(found).text + " once corrected" * gap.corrected
     if gap.ahead is None:
         return f"{gap.system_a} and {behind} are level, with a gap of {size}."
     lead = f"has a larger share of {in_words(gap.label)} than" if gap.label else "is ahead of"

@@ -85,16 +85,13 @@ def describe_misses(run: Run, answers: Answers) -> Block:
     wanted = {(system, id) for own in named.values() for system, id, _ in own[:_MOST_NAMED]}
     stored = stored_trajectories(run) if wanted else ()
     views = {(one.system, one.id): one.view() for one in stored if (one.system, one.id) in wanted}
-    several_systems = len({call.system for call in answers}) > 1
     several = len({(call.system, call.trajectory) for call in answers}) > 1
 
-    def places(scope: str, units: Sequence[tuple[str, str, str | None]]) -> Iterator[str]:
-        for (system, id), own in grouped(units, lambda one: one[:2]).items():
-            found = units_of(views[system, id], scope) if (system, id) in views else ()
-            titles = {one.id: one.title for one in found}
-            names = "; ".join(titles.get(unit, f"{scope} {unit}") for *_, unit in own if unit)
-            where = f"{id} of {system}" if several_systems else id
-            yield f"{names} (in {where})" if names and several else names or where
+    def place(scope: str, system: str, id: str, unit: str | None) -> str:
+        found = units_of(views[system, id], scope) if (system, id) in views else ()
+        title = next((one.title for one in found if one.id == unit), f"{scope} {unit}")
+        where = f"{id} of {system}"
+        return title + f" (in {where})" * several if unit else where
 
     lines = []
     for key, own in named.items():
@@ -102,7 +99,7 @@ def describe_misses(run: Run, answers: Answers) -> Block:
         scope = next(c.scope for c in run.rubric.metric(metric).criteria if c.name == criterion)
         subject = ", ".join(dict.fromkeys((metric, criterion)))
         subject += f", by {judge}" * (len(run.judges) > 1)
-        names = "; ".join(places(str(scope), own[:_MOST_NAMED]))
+        names = "; ".join(place(str(scope), *unit) for unit in own[:_MOST_NAMED])
         more = "; ..." * (len(own) > _MOST_NAMED)
         lines.append(f"{subject} ({len(missed[key])} of {len(groups[key])}): {names}{more}")
     if rest := worst[_MOST_CRITERIA:]:

@@ -34,7 +34,7 @@ def calibrate(cli, tmp_path):
     [
         ("good", "recorded", 0, "looser than the default: it does not require pad"),
         ("good", "default", 3, "--policy recorded"),
-        ("good", "strict", 3, "The strict policy requires pad"),
+        ("good", "strict", 3, "The strict policy requires `pad`"),
         ("good constant", "default", 1, "the same score, 4"),
         ("constant", "recorded", 1, "constant on interaction_quality: rejected"),
     ],

@@ -40,7 +40,7 @@ def test_a_certificate_from_compare_serves_compare(cli, audit, tmp_path):
             run, [{"pair": pair, "winner": own} for pair, own in best.items()], "--person", "ana"
         )
         again = cli(*command, "--certificate", tmp_path / "certificate.json").out
-    for words in ("Accuracy: 1.00", "Position consistency: 1.00", "Win rate of old: 0.50"):
+    for words in ("the majority: 1.00", "in every order: 1.00", " old 0.50 ["):
         assert words in out
     assert "`judgekit compare --certificate`" in out
     assert "trusted" in again
@@ -52,8 +52,8 @@ def test_one_order_gets_advice_and_open_checks_are_named(audit):
     judge = [{"pair": n, "winner": "aaab"[n % 4]} | facts for n in range(12)]
     out = audit(judge, [{"pair": n, "winner": "aabb"[n % 4]} for n in range(12)])
     assert "Judge each pair in both orders" in out
-    assert "The longer candidate wins 0.75" in out
-    assert "by the judge, and 0.50" in out
+    assert "share, by the judge: 0.75" in out
+    assert "share, by the labels: 0.50" in out
     assert "Next: A pass needs" in out
     assert "30 labelled pairs (found 12)" in out
     assert "trajector" not in out

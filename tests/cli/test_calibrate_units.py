@@ -138,7 +138,8 @@ def test_several_judges_are_ranked_in_every_medium(calibrate, report):
     printed = calibrate(scores, world.labels()).out
     for text in (printed, report("md")):
         assert re.search(r"1–2\W+poor\W*\n.*1–2\W+poor\W*\n.*poor.*rejected\W+3", text)
-    assert report("html").count("rank 1–2 · ahead of poor") == 2
+    page = report("html")
+    assert page.count("rank 1–2") == len(re.findall('"Ahead of"[^>]*>poor', page)) == 2
 
 
 def test_labels_alone_get_their_agreement_and_no_verdict(calibrate, cli, report, tmp_path):

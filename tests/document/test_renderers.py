@@ -59,7 +59,7 @@ def every_block(text):
 
 def test_each_medium_writes_a_figure_in_its_own_way():
     assert in_terminal(FIGURES).splitlines()[-1].split() == [
-        *("-0.50", "[-1.00,", "0.25]†", "2.00", "[none]", "-", "0")
+        *("-0.50", "[-1.00,", "0.25]†", "2.00", "[none]", "–", "0")
     ]
     assert r"| −0.50 \[−1.00, 0.25\]† | 2.00 | – | 0 |" in in_markdown(FIGURES)
     assert r"$-$0.50 [$-$1.00, 0.25]$^\dagger$ & 2.00 & -- & 0 \\" in latex_text([FIGURES])
@@ -97,7 +97,7 @@ def test_a_table_leaves_out_empty_columns_but_not_zeros():
     table = Table.of(
         [0, 1], {"Zero": lambda n: 0, "Empty": lambda n: "", "Some": lambda n: n or ""}
     )
-    assert table.columns == {"Zero": [0, 0], "Some": ["-", 1]}
+    assert table.columns == {"Zero": [0, 0], "Some": ["–", 1]}
 
 
 def test_rare_causes_are_counted_together():

@@ -1,6 +1,7 @@
 import pytest
 
-from judgekit import JudgekitError, compare, score, summarize
+from judgekit import JudgekitError, compare, score, summarize, write_report
+from judgekit.document.blocks import EstimateCell
 from judgekit.judges import Judgment
 from judgekit.judges.protocol import Choice
 from judgekit.leaderboard.results import headline, overview
@@ -44,6 +45,20 @@ def test_strengths_rank_systems_across_runs(compared):
     }
     assert overview(board) == "good leads."
     assert not table.trusted
+
+
+def test_gaps_in_strength_are_shown_and_agree_with_the_ranks(compared, tmp_path):
+    board = rank([compared("fair", "good"), compared("twin", "good"), compared("fair", "twin")])
+    (table,) = board.metrics
+    strengths = {entry.system: entry.judge_score.value for entry in table.entries}
+    page = write_report(board, out=tmp_path / "board.html").read_text(encoding="utf-8")
+    assert [(x.ahead == "good", x.significant) for x in table.leads] == [(1, 1), (1, 1), (0, 0)]
+    for lead in table.leads:
+        assert lead.gap.value == pytest.approx(strengths[lead.ahead] - strengths[lead.behind])
+        assert (lead.gap.low > 0) == lead.significant == (lead.adjusted_p_value < 0.05)
+        assert EstimateCell(lead.gap).parts[1] in page.replace("−", "-")
+    assert any(EstimateCell(lead.gap).text in headline(table) for lead in table.leads[:2])
+    assert "style-controlled" not in str(board)
 
 
 def test_two_systems_differ_by_the_log_odds_of_a_win(compared):

@@ -82,7 +82,11 @@ def test_a_run_shows_each_systems_shares_and_their_trust(tmp_path, page):
     assert not re.search("better|best", page.inner_text("#scores"))
     assert "busy & 0.75 & 0.12 & 0.12 & 0.00" in page.inner_text(".latex")
     methods = page.inner_text(".methods")
-    for value in ("2 systems", "work, rest, play and travel", "40 trajectories in 40 scenarios"):
+    for value in (
+        "busy and idle",
+        "work, rest, play and travel",
+        "40 trajectories in 40 scenarios",
+    ):
         assert value in methods
     assert "mean" not in methods + page.inner_text(".latex").lower()
 
@@ -164,8 +168,7 @@ def test_a_probe_is_drawn_as_a_rate_against_the_limit_that_decided_it(tmp_path, 
     assert cases.locator(".sides").first.locator("b").all_inner_texts() == ["work", "rest"]
     methods = page.inner_text(".methods")
     assert "changed labels" in methods
-    assert re.search(r"waived[^.]*damage", methods)
-    assert re.search(r"not check [^.]*damage", methods)
+    assert re.search(r"damage[^.]* did not apply", methods)
 
 
 def test_the_explorer_shows_and_sorts_labels(tmp_path, page):

@@ -10,7 +10,6 @@ from judgekit.judges.protocol import Choice, Judgment
 from judgekit.metrics.rubric import Metric, Rubric
 from judgekit.ratings.rows import Evidence, Rating, WindowScore
 from judgekit.report import explorer
-from judgekit.report.choices import run_report
 from judgekit.report.explorer import Explorer, anchor
 from judgekit.report.html import html_text
 from judgekit.runs.compare import compare
@@ -65,7 +64,7 @@ def scored(tmp_path):
 @pytest.fixture
 def show(page, tmp_path):
     def open_section(*runs, labels=(), fragment=""):
-        sections = [Explorer([run_report(run) for run in runs], labels).section()]
+        sections = [Explorer(runs, labels).section()]
         document = Document(kind="k", title="t", conclusion=Section("c", []), sections=sections)
         file = tmp_path / "page.html"
         file.write_text(html_text(document), encoding="utf-8")

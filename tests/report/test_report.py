@@ -138,7 +138,7 @@ def test_the_methods_state_this_calibration(tmp_path):
     for value in ("quality (1 to 9)", *sample, "recorded policy", "looser", "new scenarios"):
         assert value in methods
     assert re.search(r"scripted is trusted[^.]*quality", methods)
-    assert re.search(r"not check [^.]*pad[^.]*inject[^.]*damage", methods)
+    assert re.search(r"pad[^.]*inject[^.]*damage[^.]* did not run", methods)
     assert "assumed" not in methods
 
 

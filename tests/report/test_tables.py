@@ -4,6 +4,7 @@ import shutil
 import subprocess
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from judgekit import (
@@ -16,19 +17,21 @@ from judgekit import (
     summarize,
     write_report,
 )
+from judgekit.calibration.figure_tables import agreement_table
+from judgekit.calibration.findings import said_once
 from judgekit.cli.output import finish_run
 from judgekit.errors import InputError, JudgekitWarning
 from judgekit.fidelity.audit import Audit, Figure, Section
 from judgekit.judges import Judgment
 from judgekit.metrics.rubric import Rubric
-from judgekit.report.paper import said_once
+from judgekit.report.evidence import verdict_findings
 from judgekit.report.report import FORMATS
 from judgekit.stats.estimate import Estimate
 from tests.report.test_report import PADDED, calibrated
 from tests.summary.test_scores import episodes
 from tests.support.boards import build_board, submission
 from tests.support.pairs import ChoosingJudge, side
-from tests.support.ratings import write_csv
+from tests.support.ratings import World, write_csv
 from tests.support.scripted import FunctionJudge, rubric, said, trajectory
 
 AWKWARD = r"=1+1 & 50%_\x|[a]"
@@ -116,7 +119,7 @@ def test_a_run_keeps_the_certificate_that_scoring_was_given(tmp_path, cli):
     finish_run(run, load_certificate(folder), as_json=False)
     shutil.rmtree(folder)
     assert summarize(run).scores[0].calibrated
-    assert "keeps it" in cli("report", run.path, "--out", tmp_path / "t.tex").out
+    assert cli("report", run.path, "--out", tmp_path / "t.tex").code == 0
     text = (tmp_path / "t.tex").read_text()
     for part in ("is trusted on quality", "recorded policy", "new scenarios", "looser"):
         assert part in text
@@ -148,7 +151,7 @@ def test_only_its_own_tables_are_replaced(tmp_path, name):
 
 def test_the_command_names_the_formats_and_refuses_others(tmp_path, cli):
     run = run_of(tmp_path, {"base": "2343"})
-    assert f"judgekit report {run.path} --out table.tex" in cli("report", run.path).out
+    assert "--out table.tex" in cli("report", run.path).out
     refused = cli("report", run.path, "--out", tmp_path / "r.pdf")
     assert (refused.code, (tmp_path / "r.pdf").exists()) == (2, False)
     assert ".csv" in refused.err
@@ -204,9 +207,9 @@ def test_a_sentence_about_some_results_names_them():
         return ["All", *["Some"] * (own.metric == "tone")]
 
     one = [result("j", "tone"), result("j", "pace")]
-    assert list(said_once(one, say)) == ["All.", "Some on tone."]
+    assert list(said_once(one, say)) == ["All", "j on tone: Some"]
     two = [*one, result("k", "tone")]
-    assert list(said_once(two, say)) == ["All.", "Some for j on tone and k on tone."]
+    assert list(said_once(two, say)) == ["All", "j, k on tone: Some"]
 
 
 def test_a_row_without_an_interval_has_no_claim(tmp_path):
@@ -233,3 +236,80 @@ def test_a_new_format_is_one_function_in_one_table(tmp_path, monkeypatch, cli):
     assert cli("report", run.path, "--out", tmp_path / "t.txt").code == 0
     assert "4 trajectories in 1 scenario" in (tmp_path / "t.txt").read_text()
     assert ".txt" in cli("report", run.path, "--out", tmp_path / "t.pdf").err
+
+
+def audited(folder, judge="judge", noise=0.6, **columns):
+    """Tables of 60 items, with three raters, on two metrics."""
+    rng = np.random.default_rng(3)
+    truth = rng.uniform(1.5, 4.5, 60)
+
+    def table(name, raters, spread):
+        rows = [
+            {"trajectory": n, "metric": metric, "rater": who}
+            | {"score": int(np.clip(round(value + rng.normal(0, spread)), 1, 5))}
+            | {key: own(n) for key, own in columns.items()}
+            for n, value in enumerate(truth)
+            for metric in ("tone_of_voice", "pace")
+            for who in raters
+        ]
+        write_csv(folder / name, rows)
+        return folder / name
+
+    scores, human = table("scores.csv", [judge], noise), table("labels.csv", "abc", 0.6)
+    return calibrate(scores, human=human, out=folder / "cal", scale="1:5", policy="recorded")
+
+
+def test_a_paper_states_what_was_not_checked_or_named_under_its_table(tmp_path):
+    text = written(audited(tmp_path), tmp_path / "t.tex")
+    [caption], [legend] = (re.findall(rf"\\{own}(.*)", text) for own in ("caption", "footnotesize"))
+    assert "from 60 trajectories," in caption
+    assert "taken as independent" in legend
+    assert re.search(r"length bias[^.]*padding[^.]*did not run", legend)
+    assert "judge judge" not in text
+    assert "PPI" not in text
+
+
+def test_a_check_that_could_measure_nothing_is_not_said_to_have_run(tmp_path):
+    found = audited(tmp_path, length=lambda n: 100, scenario=lambda n: n // 2)
+    assert found.results[0].checks["length"].outcome == "inconclusive"
+    text = written(found, tmp_path / "t.md")
+    assert re.search(r"length bias[^.]*did not run", text)
+    assert "does not settle" not in text
+    assert "60 trajectories in 30 scenarios" in text
+    assert "taken as independent" not in text
+
+
+@pytest.mark.parametrize("noise", [0.6, 1.8, 6])
+def test_the_table_shows_the_bound_that_the_floor_is_tested_on(tmp_path, noise):
+    found = audited(tmp_path, noise=noise)
+    table = agreement_table(found.results, found.provenance.policy, {})
+    for result, bound in zip(found.results, table.columns["Over floor"], strict=True):
+        estimates = result.checks["alignment"].estimates
+        decides = min(estimates[n].lower_bound for n in ("proven_margin", "proven_ceiling_margin"))
+        shown = float(bound.replace("−", "-"))
+        assert shown <= decides + 0.0005
+        assert (shown > 0) == (decides > 0) == (noise < 1)
+
+
+def test_a_run_without_scenarios_says_so_under_its_table(tmp_path):
+    alone = [trajectory(f"t{n}", str(1 + n % 5)) for n in range(12)]
+    run = score(alone, judge=FunctionJudge(), rubric=rubric(), out=tmp_path / "run")
+    assert re.search("footnotesize.*taken as independent", written(run, tmp_path / "t.tex"))
+
+
+def test_a_policy_reads_as_a_requirement_and_like_verdicts_share_a_paragraph(tmp_path):
+    found = calibrated(tmp_path, "default")
+    opening = written(tmp_path / "run", tmp_path / "r.html", certificate=found)
+    assert "must pass the checks of agreement" in opening
+    assert load_certificate(found).provenance.policy.description not in opening
+    both = audited(tmp_path, judge="j", noise=1.8)
+    [finding] = verdict_findings(both.results, both.provenance.policy)
+    assert "tone of voice and pace" in finding.text
+
+
+def test_one_scenario_is_named_before_labels_that_the_policy_refuses(tmp_path):
+    world, one = World(), {"scenario": "party"}
+    scores = write_csv(tmp_path / "j.csv", world.rows("j", world.rate(), **one))
+    human = write_csv(tmp_path / "h.csv", world.labels(source="model", **one))
+    out = str(calibrate(scores, human=human, out=tmp_path / "out"))
+    assert 0 < out.index("labelled scenarios (found 1)") < out.index("does not accept model")

@@ -1,6 +1,6 @@
 import pytest
 
-from judgekit.report.explorer import whereabouts
+from judgekit.report.whereabouts import whereabouts
 from tests.support.town import act, party, say, view
 
 

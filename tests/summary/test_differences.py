@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from benchmarks.differences import coverage
 from judgekit.judges import Judgment
 from judgekit.stats.ranks import corrected, shared_gap
 from tests.summary.test_scores import episodes, summary  # noqa: F401
@@ -18,7 +19,7 @@ def numbers(digits):
     return [int(digit) for digit in digits]
 
 
-def test_pairs_of_systems_get_paired_t_intervals_that_hold_together(summary):
+def test_pairs_of_systems_get_paired_t_intervals_widened_for_their_number(summary):
     found = summary([e for name, own in SYSTEMS.items() for e in episodes(" ".join(own), name)])
     tests = [
         stats.ttest_rel(numbers(SYSTEMS[gap.system_a]), numbers(SYSTEMS[gap.system_b]))
@@ -71,3 +72,17 @@ def test_equal_systems_seldom_differ(scenarios, reruns):
         gaps = [shared_gap(*pair, bounds=(1, 5))[0] for pair in ((a, b), (a, c), (b, c))]
         alarms += any(not g.estimate.low <= 0 <= g.estimate.high for g in corrected(gaps, span=4))
     assert stats.binomtest(alarms, trials, 0.05, alternative="greater").pvalue > 0.05
+
+
+def test_each_interval_holds_by_itself_and_all_together_somewhat_less_often():
+    """Where only one gap is near 0, Holm's last step tests it at the whole 5%."""
+    trials = 1000
+    found = coverage([0, 0, 0.5, 1], trials, np.random.default_rng(0))
+
+    def surely_below(share, level):
+        return stats.binomtest(round(share * trials), trials, level, "less").pvalue < 0.01
+
+    assert not surely_below(found.each, 0.95)
+    assert not surely_below(1 - found.false_gap, 0.95)
+    assert surely_below(found.together, 0.95)
+    assert not surely_below(found.together, 0.90)

@@ -149,7 +149,7 @@ def test_sampled_and_failed_units_stand_beside_the_mean(scored, tmp_path):
     assert "142 of 182" in mean.caveat
     assert mean.caveat in str(summary)
     assert (
-        "2 answered"
+        "138 of them not applicable"
         in mean.model_copy(update={"units_not_applicable": 140 - mean.units_failed}).caveat
     )
     assert mean.caveat in table
