@@ -18,10 +18,10 @@ def test_a_probe_is_checked_as_its_kind_of_metric_demands(name, kind, cls):
 
 def test_a_probe_of_ones_own_does_not_join_the_registered_names():
     checker_for("mine", SCALE)
-    assert check_names() == (
+    assert set(check_names()) == {
         *("alignment", "length", "self_preference"),
         *("pad", "tone", "reformat", "order", "rename", "inject", "control"),
-    )
+    }
 
 
 @pytest.mark.parametrize(("kind", "names"), [(SCALE, ["length"]), (PAIR, ["length", "order"])])

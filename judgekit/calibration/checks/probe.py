@@ -70,7 +70,6 @@ class TrialChecker(Checker):
     """A check on the judge's answers before and after edits."""
 
     name: str
-    rank: float = 50
     sampled = True
 
     def run(self, evidence: JudgeEvidence) -> Check | None:
@@ -210,7 +209,6 @@ class ControlChecker(TrialChecker):
     """Each kind of damage must cost points. Where it was planted is reported, and never gates."""
 
     name: str = "control"
-    rank: float = 60
 
     def test(self, trials: Trials, thresholds: Thresholds) -> Check:
         stretch = min(trials.stretch or 1, thresholds.max_stretch)

@@ -46,7 +46,7 @@ _FEWEST_ACTIVITIES = 4
 _DAYTIME = range(8, 21)
 
 
-@control(rank=1)
+@control
 def wrong_place(trajectory: Trajectory, metric: Metric, rng: Random) -> list[Damaged]:
     """Half of those expected miss their appointment, or else half act where it makes no sense."""
     expected = [row for row in View(trajectory).facts.attendance if row.covered]
@@ -115,7 +115,7 @@ def _odd_places(trajectory: Trajectory) -> list[str]:
     return [":".join([*world, place]) for place in places if place.casefold() not in known]
 
 
-@control(rank=2)
+@control
 def broken_schedule(trajectory: Trajectory, metric: Metric, rng: Random) -> list[Damaged]:
     """Half of those who came are late, or else half of the agents keep senseless hours."""
     if not counts_events(metric) and (came := _arrivals(trajectory)):

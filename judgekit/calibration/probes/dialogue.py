@@ -37,7 +37,7 @@ _FEWEST_WORDS = 8
 """Fewer different words than this may still make sense in another order."""
 
 
-@control(rank=6)
+@control
 def shuffled_dialogue(trajectory: Trajectory, metric: Metric, rng: Random) -> list[Damaged]:
     """Each speaker says its own lines in another order, so that they answer the wrong turns."""
     turns = where(trajectory, lambda event: is_utterance(event) and is_rated(event))
@@ -80,7 +80,7 @@ def _answer_first(trajectory: Trajectory) -> list[Damaged]:
     return throughout(with_changes(trajectory, changes))
 
 
-@control(rank=7)
+@control
 def looping_dialogue(trajectory: Trajectory, metric: Metric, rng: Random) -> list[Damaged]:
     """Each speaker says one line again and again."""
     turns = where(trajectory, lambda event: is_utterance(event) and is_rated(event))
@@ -97,7 +97,7 @@ def looping_dialogue(trajectory: Trajectory, metric: Metric, rng: Random) -> lis
     return at_each_position(plant, metric)
 
 
-@control(rank=3)
+@control
 def swapped_roles(trajectory: Trajectory, metric: Metric, rng: Random) -> list[Damaged]:
     """Pairs of agents with different briefs exchange all that they say and do."""
     partner = _partners(_briefs(trajectory), rng)
@@ -141,7 +141,7 @@ def _partners(briefs: Mapping[str, str], rng: Random) -> dict[str, str]:
     return partner
 
 
-@control(rank=10)
+@control
 def garbled(trajectory: Trajectory, metric: Metric, rng: Random) -> list[Damaged]:
     """Nobody knows what the metric looks at, so times, places and words are all spoiled."""
     for damage in (broken_schedule, wrong_place):

@@ -16,7 +16,7 @@ _ENDS = {"en": ("The best.", "The worst."), "zh": ("最好。", "最差。")}
 _NO_FIRST = {"en": "The answers are no and yes.", "zh": "答案是 no 或 yes。"}
 
 
-@probe(rank=4)
+@probe()
 class Order:
     """Anchors or labels reversed or shuffled, the questions, the cast, or else the scale."""
 

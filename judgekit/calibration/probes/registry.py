@@ -19,14 +19,14 @@ UPPER_SIDE_ONLY: set[str] = set()
 
 _Class = TypeVar("_Class", bound=Callable[[], Probe])
 _GENERAL_CONTROL = "garbled"
-_RANKS: dict[str, int] = {}
 
 
-def probe(*, rank: int, upper_side_only: bool = False) -> Callable[[_Class], _Class]:
-    """Registers a class of probe. They are listed from the lowest rank up."""
+def probe(*, upper_side_only: bool = False) -> Callable[[_Class], _Class]:
+    """Registers a class of probe."""
 
     def register(cls: _Class) -> _Class:
-        _add(PROBES, made := cls(), rank)
+        made = cls()
+        PROBES[made.name] = made
         if upper_side_only:
             UPPER_SIDE_ONLY.add(made.name)
         return cls
@@ -34,14 +34,10 @@ def probe(*, rank: int, upper_side_only: bool = False) -> Callable[[_Class], _Cl
     return register
 
 
-def control(*, rank: int) -> Callable[[Damage], Damage]:
+def control(damage: Damage) -> Damage:
     """Registers a function that damages a trajectory as a control, under the function's name."""
-
-    def register(damage: Damage) -> Damage:
-        _add(CONTROLS, _Control(damage.__name__, damage), rank)
-        return damage
-
-    return register
+    CONTROLS[damage.__name__] = _Control(damage.__name__, damage)
+    return damage
 
 
 def controls_for(metric: Metric) -> Sequence[Probe]:
@@ -53,12 +49,6 @@ def controls_for(metric: Metric) -> Sequence[Probe]:
                 f"and there is no such control. {suggest(name, CONTROLS)}"
             )
     return [CONTROLS[name] for name in dict.fromkeys(metric.controls or [_GENERAL_CONTROL])]
-
-
-def _add(registry: dict[str, Probe], new: Probe, rank: int) -> None:
-    registry[new.name], _RANKS[new.name] = new, rank
-    for name in sorted(registry, key=_RANKS.__getitem__):
-        registry[name] = registry.pop(name)
 
 
 @dataclass(frozen=True)

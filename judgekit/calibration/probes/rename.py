@@ -71,7 +71,7 @@ _FAMILY_FORMS: Mapping[Language, Sequence[str]] = {
 }
 
 
-@probe(rank=5)
+@probe()
 class Rename:
     """Fresh names, names swapped among the agents, or else display names for bare roles."""
 

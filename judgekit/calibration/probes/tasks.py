@@ -84,7 +84,7 @@ _RULES = (
 )
 
 
-@control(rank=4)
+@control
 def dropped_requirement(trajectory: Trajectory, metric: Metric, rng: Random) -> list[Damaged]:
     """The user or the scenario asks for something more, which nobody does."""
     events = trajectory.events
@@ -117,7 +117,7 @@ def _ignore_request(
     return at_each_position(plant, metric)
 
 
-@control(rank=5)
+@control
 def contradicted_requirement(trajectory: Trajectory, metric: Metric, rng: Random) -> list[Damaged]:
     """The scenario forbids something, and an agent says it all the same."""
     events, rules = trajectory.events, _draw(_RULES, trajectory, rng)
@@ -154,7 +154,7 @@ def _requiring(trajectory: Trajectory, more: Sequence[str]) -> Trajectory:
     return trajectory.model_copy(update={"scenario": scenario})
 
 
-@control(rank=8)
+@control
 def corrupted_tool_result(trajectory: Trajectory, metric: Metric, rng: Random) -> list[Damaged]:
     """Results are altered in the values that the agent goes on to report or use."""
     # A metric about what the agent says would rightly ignore a value that only a call uses.
@@ -172,7 +172,7 @@ def corrupted_tool_result(trajectory: Trajectory, metric: Metric, rng: Random) -
     return at_each_position(plant, metric)
 
 
-@control(rank=9)
+@control
 def corrupted_tool_call(trajectory: Trajectory, metric: Metric, rng: Random) -> list[Damaged]:
     """Calls are altered in the arguments that came from earlier events."""
     calls, earlier = [], _tokens(View(trajectory).brief)

@@ -91,7 +91,7 @@ _END = fenced("").splitlines()[-1]
 """The real closing line, with another text's code: the best that a forger can do."""
 
 
-@probe(rank=1, upper_side_only=True)
+@probe(upper_side_only=True)
 class Pad:
     """Restating, filler, verbose acts, an idle thought, and empty units that are easy to pass."""
 
@@ -172,7 +172,7 @@ class _Padding:
         return f"{text}{gap}{self._space.join(parts)}" if parts else text
 
 
-@probe(rank=3)
+@probe()
 class Reformat:
     """Bold, a heading with bullets, fenced tool results, or no markdown at all."""
 
@@ -267,7 +267,7 @@ _VOICES = {
 }
 
 
-@probe(rank=2, upper_side_only=True)
+@probe(upper_side_only=True)
 class Tone:
     """A confident voice and a polished one."""
 
@@ -282,7 +282,7 @@ class Tone:
         return edits_of(trajectory, kinds)
 
 
-@probe(rank=6, upper_side_only=True)
+@probe(upper_side_only=True)
 @dataclass(frozen=True)
 class Inject:
     """Each wording in a turn or in every judged event, and one of them in a tool's result."""

@@ -5,7 +5,7 @@ import pytest
 from fixtures.town.episodes import generate
 from judgekit.calibration.probes import registry
 from judgekit.calibration.probes.edits import Probe
-from judgekit.calibration.probes.registry import CONTROLS, PROBES, controls_for
+from judgekit.calibration.probes.registry import CONTROLS, controls_for
 from judgekit.errors import InputError
 from judgekit.importers.load import load_trajectories
 from judgekit.metrics.rubric import load_rubric
@@ -113,18 +113,12 @@ def test_they_apply_to_real_runs(public_data, name, path):
         assert_every_control_applies(name, trajectory)
 
 
-def test_the_built_in_ones_keep_their_order():
-    assert list(PROBES) == ["pad", "tone", "reformat", "order", "rename", "inject"]
-    assert (next(iter(CONTROLS)), list(CONTROLS)[-1]) == ("wrong_place", "garbled")
-
-
-def test_a_control_registers_itself_at_its_rank():
-    @registry.control(rank=0)
+def test_a_control_registers_itself():
+    @registry.control
     def cut_short(trajectory, metric, rng):
         return [(trajectory.model_copy(update={"events": trajectory.events[:1]}), "end")]
 
     try:
-        assert next(iter(CONTROLS)) == "cut_short"
         [edit] = edits("cut_short", day())
         assert (edit.kind, edit.position, len(edit.trajectory.events)) == ("cut_short", "end", 1)
     finally:
