@@ -113,15 +113,21 @@ def _find_header(rows: Sequence[Row], is_header: IsHeader) -> Row | None:
     return max(known, key=lambda row: row.width, default=None)
 
 
+def _below_titles(rows: Sequence[Row]) -> Row:
+    """A line such as `Exported, 4 March` is narrower than the rows below, and a banner has gaps."""
+    least = max(2, median_low(row.width for row in rows) - 1)  # A header may lack a name.
+    wide = [row for row in rows if row.width >= least] or rows[:1]
+    first, second = wide[0], wide[:2][-1]
+    is_fuller = second.width >= first.width and second.cells.count("") < first.cells.count("")
+    return second if is_fuller and not any(map(is_number, second.cells)) else first
+
+
 def _tabulate(rows: Iterable[Row], *, place: str, is_header: IsHeader) -> InputTable:
     """The table among a file's rows, less titles, empty rows and repeats of the header."""
     filled = [row for row in rows if any(row.cells)]
     if not filled:
         return InputTable(place=place, header=(), rows=())
-    # A line such as `Exported, 4 March` is narrower than the rows below. A header may lack a name.
-    least = max(2, median_low(row.width for row in filled[:_HEADER_SEARCH_ROWS]) - 1)
-    first = next((row for row in filled if row.width >= least), filled[0])
-    head = _find_header(filled, is_header) or first
+    head = _find_header(filled, is_header) or _below_titles(filled[:_HEADER_SEARCH_ROWS])
     at = filled.index(head)
     pairs = (filled[start : start + 2] for start in (at - 1, at) if 0 <= start < len(filled) - 1)
     heads = next((pair for pair in pairs if _are_one_header(*pair)), [head])

@@ -6,6 +6,7 @@ A new field is a line in `FIELDS`, and a field of the same name in the row's mod
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Literal, Self
 
 from judgekit.errors import InputError, suggest
@@ -113,7 +114,6 @@ FIELDS: Mapping[str, TableField] = {
     "content_hash": TableField("text", names_of("contenthash", "")),
     "tuned_on": TableField("name", names_of("tunedon", "")),
 }
-_METRICS = FIELDS["metric"].names
 _KNOWN = frozenset().union(*(names for each in FIELDS.values() for names in each.names))
 
 _APPROVED = ("approved", "accepted", "submitted", "awaitingreview")
@@ -272,7 +272,7 @@ def find_fields(
         column: plain
         for column, name in enumerate(table.header)
         if (plain := plain_name(name)) not in metrics or plain == "score"
-        if column not in mapped.values()
+        if column not in mapped.values() and (role == "human" or plain not in PERHAPS_RATERS)
     }
     absent = {name for name, column in mapping.given.items() if column == NONE}
     absent |= {"rater", "score"} if mapping.raters_are_columns else set()
@@ -375,15 +375,19 @@ def words_of(header: str) -> list[str]:
 
 def halves(table: InputTable, name: str) -> list[tuple[str, str]]:
     """Each way to read a column's name as two: by its header's rows, or between its words."""
-    words = re.findall(r"[^\W\d_]+|\d+", name)
-    cuts = [(" ".join(words[:at]), " ".join(words[at:])) for at in range(1, len(words))]
+    words = list(re.finditer(r"[^\W\d_]+|\d+", name))
+    cuts = [
+        (name[words[0].start() : left.end()], name[right.start() : words[-1].end()])
+        for left, right in pairwise(words)
+    ]
     return [table.stacked[name]] if name in table.stacked else cuts
 
 
 def _mentions(table: InputTable, metric: str) -> bool:
     """Whether it is a part of a column's name, or stands in a column of metrics."""
     names = [half for name in table.header for cut in halves(table, name) for half in cut]
-    for column in usual_columns(dict(enumerate(map(plain_name, table.header))), _METRICS):
+    plain = dict(enumerate(map(plain_name, table.header)))
+    for column in usual_columns(plain, FIELDS["metric"].names):
         names += set(table.column(column))
     return plain_name(metric) in map(plain_name, names)
 

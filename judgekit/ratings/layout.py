@@ -54,7 +54,7 @@ _ANY_SCORE = re.compile(
 )
 _ANCHORED = re.compile(r"([+-]?\d+)(?:\s+[-–—]\s*|\s*[-–—=:.)]\s+|\s*[=(]\s*)[^\W\d_]\D*")
 _SCALE = re.compile(
-    r"[\s(\[]+([01]\s*(-|–|to|\.\.)\s*\d+|(/|out of)\s*\d+|\d\s*=[^()]*)[)\]]?$", re.IGNORECASE
+    r"[\s(\[]+([01]\s*(to|\.\.|[-–\s])\s*\d+|(/|out of)\s*\d+|\d\s*=[^()]*)[)\]]?$", re.IGNORECASE
 )
 _NO_RATERS = names_of(
     "round trial repeat run system model baseline response answer output turn step user agent "
@@ -273,18 +273,20 @@ def find_layouts(
 
 
 def _with_ids(layout: Layout, metrics: KnownMetrics) -> Layout:
-    """Before any scores, a column of many names holds the ids. Row numbers are only a guess."""
+    """The first column of many names holds the ids. Row numbers are only a guess."""
     table, id = layout.table, layout.form.id
     free = [c for c in layout.unread if not metrics.match(table.header[c])]
+    after_scores = False
     for column in (c for c in free if not is_bookkeeping(table.header[c])):
         cells = set(table.values(column))
         numbers = list(filter(is_number, cells))
+        if after_scores and (numbers or any(" " in cell for cell in cells)):
+            continue  # More scores, or comments.
         if len(cells) >= MANY_IDS and all(map(str.isdecimal, numbers)):
             if numbers and are_counted(numbers):
                 return replace(layout, guess={id: table.header[column]})
             return replace(layout, fields={**layout.fields, id: column})
-        if numbers:
-            break
+        after_scores |= bool(numbers)
     return replace(layout, guess={id: table.header[free[0]]} if free else {})
 
 
@@ -312,20 +314,16 @@ def _completed(layout: Layout, metrics: KnownMetrics) -> Layout:
 
 def _find_scores(layout: Layout, metrics: KnownMetrics) -> Layout:
     table, fields = layout.table, layout.fields
+    if "metric" in fields and (marks := _marks(layout, metrics)):
+        names = (marks.get(plain_name(name), name) for name in table.column(fields["metric"]))
+        layout = replace(layout, table=table.with_column(table.header[fields["metric"]], names))
     if layout.columns.raters_are_columns:
         return _by_rater(layout, metrics)
-    if {"rater", "metric"}.isdisjoint({*fields, *layout.columns.given}):
-        stacked = [c for c in _free_columns(layout) if table.header[c] in table.stacked]
-        answering = _answering(table, stacked)
-        names = Counter(table.stacked[table.header[column]][0] for column in answering)
-        if _grid_cut(table, answering) or any(names[n] > 1 and metrics.guess(n) for n in names):
-            return _by_rater_and_metric(layout, metrics, stacked)
+    if stacked := _raters_in_header(layout, metrics):
+        return _by_rater_and_metric(layout, metrics, stacked)
     if "metric" in fields:
         if "score" in fields:
-            if marks := {plain_name(mark): name for mark, name in layout.columns.marks.items()}:
-                names = (marks.get(plain_name(one), one) for one in table.column(fields["metric"]))
-                table = table.with_column(table.header[fields["metric"]], names)
-            return replace(layout, table=table, answers={fields["score"]: None})
+            return replace(layout, answers={fields["score"]: None})
         fix = layout.columns.advice("score")
         return layout.lacking("a column names the metric, but none holds the score", fix)
     if answers := _metric_columns(layout, metrics):
@@ -378,7 +376,7 @@ def holds_yes_no(table: InputTable, column: int) -> bool:
 
 
 def _stem(name: str) -> str:
-    plain = plain_name(_SCALE.sub("", name))
+    plain = plain_name(_SCALE.sub("", unicodedata.normalize("NFKC", name)))
     return re.sub(r"^(score|rating)s?|(ness)?(score|rating)?$", "", plain) or plain
 
 
@@ -414,8 +412,8 @@ def _by_rater(layout: Layout, metrics: KnownMetrics) -> Layout:
         or is_also_a_name(table.header[column])
         or any(map(metrics.kind(metric or "").find, table.values(column)))
     }
-    has_one_metric = "metric" in {*layout.fields, *layout.columns.given}
-    if layout.columns.marks or (not has_one_metric and _grid_cut(table, _answering(table, free))):
+    is_grid = "metric" not in layout.columns.given and _grid_cut(table, [*raters] or free)
+    if "metric" not in layout.fields and (is_grid or layout.columns.marks):
         return _by_rater_and_metric(layout, metrics, free)
     if metric is None and "metric" not in layout.fields:
         known = listing(metrics.expected.values())
@@ -425,12 +423,28 @@ def _by_rater(layout: Layout, metrics: KnownMetrics) -> Layout:
     return replace(layout, answers=dict.fromkeys(raters, metric), raters=raters, problem=problem)
 
 
+def _raters_in_header(layout: Layout, metrics: KnownMetrics) -> list[int]:
+    """The columns under two rows of names, where these are a grid or metrics above raters."""
+    table = layout.table
+    if {"rater", "metric"} & {*layout.fields, *layout.columns.given}:
+        return []
+    stacked = [column for column in _free_columns(layout) if table.header[column] in table.stacked]
+    answering = _answering(table, stacked)
+    tops = Counter(table.stacked[table.header[column]][0] for column in answering)
+    has_metric_above = any(count > 1 and metrics.guess(top) for top, count in tops.items())
+    return stacked if has_metric_above or _grid_cut(table, answering) else []
+
+
+def _marks(layout: Layout, metrics: KnownMetrics) -> dict[str, str]:
+    return {plain_name(mark): metrics.spell(name) for mark, name in layout.columns.marks.items()}
+
+
 def _answering(table: InputTable, columns: Sequence[int]) -> list[int]:
     return [column for column in columns if may_be_metric(table, column) and table.values(column)]
 
 
 def _grid_cut(table: InputTable, columns: Sequence[int]) -> list[str]:
-    """The last halves of names such as `Ana tact`, `Bo tact` and `Ana wit`. None for others."""
+    """The last halves of names such as `Ana tact`, `Bo tact` and `Ana wit`, if they are such."""
     cuts = [cut for column in columns for cut in halves(table, table.header[column])]
     firsts, lasts = (Counter(cut[at].casefold() for cut in cuts) for at in (0, 1))
     shared = [(a, b) for a, b in cuts if firsts[a.casefold()] > 1]
@@ -441,8 +455,7 @@ def _grid_cut(table: InputTable, columns: Sequence[int]) -> list[str]:
 def _by_rater_and_metric(layout: Layout, metrics: KnownMetrics, columns: Sequence[int]) -> Layout:
     """The name of any one metric shows which half of the columns' names is the rater."""
     table, mapping = layout.table, layout.columns
-    marks = {plain_name(mark): metrics.spell(name) for mark, name in mapping.marks.items()}
-    answering = _answering(table, columns)
+    marks, answering = _marks(layout, metrics), _answering(table, columns)
     cuts = [
         (column, who, what, marks.get(plain_name(what)) or metrics.guess(what))
         for column in columns
@@ -454,16 +467,17 @@ def _by_rater_and_metric(layout: Layout, metrics: KnownMetrics, columns: Sequenc
     if not found:
         raise _unknown_halves(layout, metrics, answering or columns)
     people = dict.fromkeys(who for who, _ in found.values())
-    for column, who, what, _ in () if metrics.expected else cuts:
-        if who in people and column in answering:
+    for column, who, what, _ in cuts:
+        if who in people and column in answering and not metrics.expected:
             found.setdefault(column, (who, metrics.spell(what)))
     are_people = layout.role == "human" and _NO_RATERS.isdisjoint(words_of(" ".join(people)))
     if not (are_people or mapping.raters_are_columns):
         fix = mapping.advice("rater", COLUMNS, otherwise="give each a row")
         problem = f"if {listing(people)} are raters, {fix}. If not, move them into a column."
         raise mapping.guessing({"rater": COLUMNS}, table.error(problem))
-    if (others := [table.label(c) for c in answering if c not in found]) and not metrics.only:
-        warn(f"{table.place}: left out {listing(others, 12)}, as they name no known metric.")
+    others = [table.label(c) for c in _answering(table, _free_columns(layout)) if c not in found]
+    if others and not metrics.only:
+        warn(f"{table.place}: left out {listing(others, 12)}, for lack of a rater or metric.")
     answers = {column: found[column][1] for column in sorted(found)}
     return replace(layout, answers=answers, raters={c: who for c, (who, _) in found.items()})
 

@@ -44,7 +44,7 @@ def two_rows(columns, corner=("", "id"), names=None):
 
 
 def saved(rows, name="people.csv"):
-    with Path(name).open("w", newline="") as file:
+    with Path(name).open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows(rows)
     return name
 
@@ -106,9 +106,24 @@ def test_plain_differences_in_names_need_no_flag(ours, theirs):
     assert outcome(audit(scores, wide)) == outcome(audit(scores, long)) == outcome(audit())
 
 
+def test_ids_are_found_under_a_banner_and_after_the_scores():
+    rows = [[row["tone"], "seems fine", row["rater"], row["id"]] for row in LABELS]
+    top = [["Values", "", "Details"], ["Tone （1-5）", "Notes", "Who", "Ticket"]]
+    assert outcome(audit(labels=saved(top + rows))) == outcome(audit())
+
+
 def test_a_name_that_tells_no_rows_apart_is_no_rater():
     labels = [row | {"Who": f"customer {row['id']}"} for row in renamed(LABELS[:40], rater="note")]
     assert audit(labels=labels, metrics=["tone"]).agreement[0].people == ("human",)
+
+
+def test_a_column_of_metrics_beside_a_column_for_each_rater():
+    labels = [
+        {"id": id_, "metric": "Q1"} | {name: GIVEN[name][n] for name in PEOPLE}
+        for n, id_ in enumerate(IDS)
+    ]
+    mapped = audit(labels=labels, human_columns="rater=@columns,tone=Q1")
+    assert outcome(mapped) == outcome(audit())
 
 
 def test_any_header_can_be_named_in_a_mapping():

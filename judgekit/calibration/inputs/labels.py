@@ -160,8 +160,7 @@ def answered(blank: AnyRow, metric: Metric, number: int | None, *, note: str | N
 
 def _open_sheet(path: PathLike) -> InputTable | None:
     """The questions in a file, or None if it is some other table."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", JudgekitWarning)  # Another table's own reader warns.
+    with warnings.catch_warnings(action="ignore", category=JudgekitWarning):  # Its reader warns.
         for rows in (ROWS_FOR_HEADER, None):  # Only a sheet is read to its end here.
             tables = tables_in(path, is_header=lambda cells: CODE in cells, rows=rows)
             if not (sheet := next((table for table in tables if CODE in table.header), None)):

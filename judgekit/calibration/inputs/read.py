@@ -145,12 +145,11 @@ def _read(sides: OpenedInputs[Rating], *, units: bool) -> Inputs[Rating]:
     both = sides.score_files, sides.label_files
     judges = sides.score_files.answers(expected, criteria)
     sides.label_files.likely = metrics_in([*sides.scores, *judges])
-    for layouts in product(*(files.layouts(expected, criteria) for files in both)):
-        refuse_wrong_ids(*layouts)
+    layouts = [files.layouts(expected, criteria) for files in both]
+    for pair in product(*layouts):
+        refuse_wrong_ids(*pair)
     criteria = criteria_in(defined, (files.answers(expected, criteria) for files in both), chosen)
-    scored, labelled = _metrics_of_both(sides, expected, criteria, chosen)
-    if layouts_of_labels := sides.label_files.layouts(expected, criteria):
-        _refuse_other_names(scored, labelled, layouts_of_labels[0])
+    scored, labelled = _metrics_of_both(sides, layouts, expected, criteria, chosen)
     shared = _defined(shared_metrics(scored, labelled), options.rubric)
     if computed := [name for name in scored if name in defined and defined[name].is_computed]:
         exempt = f"Code computes {listing(computed)}, so no judge needs a certificate for it."
@@ -218,7 +217,11 @@ def _lower_is_better(metrics: Iterable[Metric], by_unit: Collection[str]) -> Ite
 
 
 def _metrics_of_both(
-    sides: OpenedInputs[Rating], expected: list[str] | None, criteria: Criteria, chosen: list[str]
+    sides: OpenedInputs[Rating],
+    layouts: list[list[Layout]],
+    expected: list[str] | None,
+    criteria: Criteria,
+    chosen: list[str],
 ) -> tuple[list[str], list[str]]:
     """The scores' metrics and the labels', as the reader will name them once it knows both."""
     ours, theirs = sides.score_files, sides.label_files
@@ -229,8 +232,8 @@ def _metrics_of_both(
     if not expected:
         may_be = sides.options.scale in (None, YES_NO)
         scored, labelled = (
-            _without_flags(own, files.layouts(None, criteria), (other or own) if may_be else ())
-            for own, files, other in ((scored, ours, labelled), (labelled, theirs, scored))
+            _without_flags(scored, layouts[0], (labelled or scored) if may_be else ()),
+            _without_flags(labelled, layouts[1], (scored or labelled) if may_be else ()),
         )
     if not sides.runs and not ours:
         scored = labelled
@@ -244,6 +247,8 @@ def _metrics_of_both(
     for name, (side, found) in product(chosen, (("scores", scored), ("labels", labelled))):
         if name not in found:
             raise InputError(f"--metric: the {side} have no {name!r}. {suggest(name, found)}")
+    if layouts[1] and not chosen:
+        _refuse_other_names(scored, labelled, layouts[1][0])
     return (chosen, chosen) if chosen else (scored, labelled)
 
 
