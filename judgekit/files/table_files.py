@@ -142,7 +142,8 @@ def _tabulate(rows: Iterable[Row], *, place: str, is_header: IsHeader) -> InputT
 def _stacks(upper: Row, lower: Row) -> list[tuple[str, str]]:
     """The two cells of each column. One that is merged holds for the blank ones to its right."""
     cells = list(zip_longest(upper.cells, lower.cells, fillvalue=""))
-    tops = list(accumulate((top for top, _ in cells), lambda left, top: top or left))
+    uppers = [top for top, _ in cells]
+    tops = list(accumulate(uppers, lambda left, top: top or left))
     # The last one is no wider than the others: a column of comments may follow it.
     last = tops.index(tops[-1])
     widths = (width for width in Counter(filter(None, tops[:last])).values() if width > 1)

@@ -233,26 +233,21 @@ class ColumnMap:
 
     def check(self, tables: Sequence[InputTable]) -> None:
         """Refuses a column that no table has."""
+        if self.given and not tables:
+            raise InputError(f"{self.flag}: there is no table of other tools or people to read.")
         found = {name for table in tables for name in self.find(table)}
-        found |= {n for mark, n in self.marks.items() if any(_mentions(t, mark) for t in tables)}
+        for mark, name in self.marks.items():
+            if self.items_are_columns or any(_mentions(table, mark) for table in tables):
+                found.add(name)
+        spread = ("rater" if self.raters_are_columns else "trajectory", COLUMNS)
         for name, column in self.given.items():
-            if name in found or (tables and (column == NONE or (name, column) == ("repeat", ROWS))):
+            if name in found or column == NONE or (name, column) in (("repeat", ROWS), spread):
                 continue
-            if not tables:
-                problem = "there is no table of other tools or people to read. Leave it out."
-            elif column == COLUMNS:
-                if name == ("rater" if self.raters_are_columns else "trajectory"):
-                    continue
-                problem = (
-                    f"either the rater or the trajectory can be {COLUMNS}. Leave {name!r} out."
-                )
-            elif self.items_are_columns and name not in FIELDS:
-                continue  # A metric's mark in the items' names.
-            elif column == SHEET:
-                problem = f"{SHEET} needs an xlsx workbook. Name a column instead."
-            else:
-                headers = dict.fromkeys(cell for table in tables for cell in table.header)
-                problem = f"no column is named {column!r}. {suggest(column, headers)}"
+            headers = dict.fromkeys(cell for table in tables for cell in table.header)
+            problem = {
+                COLUMNS: f"either the rater or the trajectory can be {COLUMNS}, and not {name!r}.",
+                SHEET: f"{SHEET} needs an xlsx workbook. Name a column instead.",
+            }.get(column, f"no column is named {column!r}. {suggest(column, headers)}")
             raise InputError(f"{self.flag}: {problem}")
 
 

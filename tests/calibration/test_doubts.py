@@ -91,10 +91,10 @@ def test_harmless_columns_change_nothing(name, values):
 def test_the_table_keeps_the_caveats_on_trust():
     assert audit(changed(JUDGED, lambda x: (x + 5) / 2)).verdict == "trusted"
     text = table()
-    assert "| Judge's r | Bar | Floor | Labels' α | Offset | Verdict |" in text
+    assert "| Judge's r | Bar | Floor | Labels' α | Offset | Over floor | Verdict |" in text
     assert "between the judge and single labels" in text
     assert "not their level, which is off." in text
-    assert "Vetoes that did not run: length" in text
+    assert "length bias" in text.partition("did not run")[0].rpartition(".")[2]
     assert "| unknown |" not in text
     audit(labels=LABELS[:40])
     assert "| unknown |" in table()

@@ -325,16 +325,12 @@ class _RowTimes:
 
     def _warn_of_sorting(self, rows: Sequence[Row]) -> None:
         """Steps that start over, with each run or each day, sort into an order that never was."""
-        place, date = f"{self._table.place}, line {rows[0].line}", self._fields.get("date")
-        if date is not None and len({row.cells[date] for row in rows}) > 1:
+        dates = {row.cells[self._fields["date"]] for row in rows if "date" in self._fields}
+        if len(dates) > 1 or len({self._steps[row.line] for row in rows}) < len(rows):
             warn(
-                f"{place}: this run has several dates, and was sorted by its steps alone. "
-                "If they start over each day, number them through the run."
-            )
-        elif len({self._steps[row.line] for row in rows}) < len(rows):
-            warn(
-                f"{place}: this run repeats steps out of order, and was sorted by them. "
-                "If these are several runs, give --columns trajectory=NAME."
+                f"{self._table.place}, line {rows[0].line}: this run has several dates or repeats "
+                "steps, and was sorted by its steps alone. If they start over each day, number "
+                "them through the run. If these are several runs, give --columns trajectory=NAME."
             )
 
     def _explain_lost_times(self, column: int) -> None:
