@@ -14,7 +14,7 @@ labels. On a checklist it passes a third of its favourite's misses, and labels a
 import argparse
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
 
@@ -119,8 +119,7 @@ def favoured_checklist(rng: Rng, scenarios: int = 100) -> Outcomes:
             roots = np.sqrt(np.bincount(said, minlength=2))
             chance = np.minimum(1, UNIT_LABELS / (roots[1 * said] * roots.sum()))
             labels = np.where(rng.random(truth.size) < chance, truth, np.nan)
-            own = LabelledScores(said, labels, names)
-            answers[name] = replace(own, weights=1 / chance, pulls=4 / 3 / 5)
+            answers[name] = LabelledScores(said, labels, names, weights=1 / chance, pulls=4 / 3 / 5)
             shares.append(said.reshape(-1, 5).mean(axis=1))
         scores.append(1 + 4 * np.mean(shares, axis=0))
         every = range(scenarios)
