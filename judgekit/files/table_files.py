@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import accumulate, islice, zip_longest
+from itertools import islice, zip_longest
 from statistics import median_low
 from typing import Any
 
@@ -142,8 +142,9 @@ def _tabulate(rows: Iterable[Row], *, place: str, is_header: IsHeader) -> InputT
 def _stacks(upper: Row, lower: Row) -> list[tuple[str, str]]:
     """The two cells of each column. One that is merged holds for the blank ones to its right."""
     cells = list(zip_longest(upper.cells, lower.cells, fillvalue=""))
-    uppers = [top for top, _ in cells]
-    tops = list(accumulate(uppers, lambda left, top: top or left))
+    tops: list[str] = []
+    for top, _ in cells:
+        tops.append(top or (tops[-1] if tops else ""))
     # The last one is no wider than the others: a column of comments may follow it.
     last = tops.index(tops[-1])
     widths = (width for width in Counter(filter(None, tops[:last])).values() if width > 1)
