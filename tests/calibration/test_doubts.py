@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -236,7 +237,7 @@ def test_ids_that_differ_by_case_join_unless_case_tells_ids_apart():
     assert figures(audit(scores)) == figures(audit())
     assert audit([*scores, JUDGED[0]]).results[0].counts["items"] == 26
     assert "no answer for 14 labelled items" in table()
-    assert "insufficient for the check of failed calls" in table()
+    assert re.search("does not settle the checks? of [^.]*failed calls", table())
 
 
 def test_scores_of_which_none_is_a_number():
