@@ -226,8 +226,9 @@ def test_an_agent_metric_is_asked_per_agent(tmp_path):
 
 
 def test_the_export_holds_the_same_sample(run, tmp_path):
-    with pytest.warns(JudgekitWarning, match="cannot make a judge trusted"):
+    with pytest.warns(JudgekitWarning, match="Trust takes|cannot make a judge trusted") as warned:
         label(path=run.path, raters=["ana"], size=4, export=tmp_path / "ana.csv")
+    assert len(warned) == 2  # Too few scenarios, and too few labels.
     sheet = (tmp_path / "ana.csv").read_text()
     assert [item.code in sheet for item in draw(run).items] == [True] * 4
 
