@@ -119,9 +119,9 @@ STATISTICS = {
     "kendall": "Kendall's tau-b, with the mean label",
     "kappa": "Quadratic kappa",
     "offset": "Offset, judge less labels",
-    "mean_absolute_error": "Mean absolute error",
-    "exact_agreement": "Share in exact agreement",
-    "within_one": "Share within one point",
+    "mean_absolute_error": "Mean absolute error, with the mean label",
+    "exact_agreement": "Share in exact agreement, after rounding",
+    "within_one": "Share within one point, after rounding",
     "repeat_alpha": "Alpha among the judge's repeats",
 }
 
