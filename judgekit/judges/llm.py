@@ -4,7 +4,7 @@ import asyncio
 import sys
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cache, cached_property, partial
 from itertools import chain
 from random import Random
@@ -35,7 +35,6 @@ from judgekit.llm.model import (
     Answer,
     CallError,
     Chat,
-    Identity,
     Model,
     Question,
     Short,
@@ -70,7 +69,7 @@ class LLMJudge:
         jointly = model.questions_per_call > 1 and self.settings.metrics_per_call == "all"
         self._bound = self.settings.call_metrics if jointly else ()
         self._joint_calls: dict[Hashable, asyncio.Task[Answer]] = {}
-        self._fingerprints: dict[str, tuple[Metric, Identity, Fingerprint]] = {}
+        self._fingerprints: dict[str, tuple[Metric, object, Fingerprint]] = {}
 
     @property
     def own_settings(self) -> JudgeSettings:
@@ -181,7 +180,7 @@ class LLMJudge:
         identity, joint = self.model.identity, len(asked) > 1
         scoring = self.model.form_of(chat=kind.chat.scoring, short=kind.short.scoring)
         return Fingerprint(
-            **asdict(identity) | {"scoring": scoring.format(rule=identity.scoring)},
+            **identity | {"scoring": scoring.format(rule=identity.get("scoring"))},
             metric=metric.definition(),
             prompt=prompt_digest(kind, self.model, joint=joint),
             renderer=RENDERER,

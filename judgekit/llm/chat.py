@@ -22,7 +22,6 @@ from judgekit.llm.model import (
     Answer,
     CallError,
     Chat,
-    Identity,
     Model,
     NotSentError,
     Options,
@@ -108,14 +107,12 @@ class ChatModel(Model):
         self._in_flight: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     @cached_property
-    def identity(self) -> Identity:
-        return Identity(
-            model=self.settings.model,
-            endpoint=self._endpoint.public,
-            settings=self._parameters.sent | ({} if self.settings.facts else {"facts": False}),
-            refused=self._parameters.refused,
-            context_tokens=self.settings.context_tokens,
-        )
+    def identity(self) -> dict[str, Any]:
+        return super().identity | {
+            "endpoint": self._endpoint.public,
+            "settings": self._parameters.sent | ({} if self.settings.facts else {"facts": False}),
+            "refused": self._parameters.refused,
+        }
 
     @property
     def cache_key(self) -> list[Any]:

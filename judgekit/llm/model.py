@@ -5,7 +5,7 @@ import pkgutil
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib import import_module
 from typing import Any, TypeAlias, TypeVar
@@ -107,20 +107,6 @@ class Answer(ModelAnswer):
     """One for each part of a `Joint` or `Listed` reply, which has no decision of its own."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Identity:
-    """What a model adds to a fingerprint, under the same field names."""
-
-    model: str
-    revision: str | None = None
-    endpoint: str | None = None
-    settings: dict[str, Any] = field(default_factory=dict)
-    refused: dict[str, Any] = field(default_factory=dict)
-    context_tokens: int | None = None
-    scoring: str | None = None
-    """The version of the rule by which its probabilities are read, if it does not write."""
-
-
 class Model(ABC):
     """Making one is cheap: it reads no key, loads no weights and sends nothing."""
 
@@ -143,9 +129,12 @@ class Model(ABC):
         self.settings, self.name = settings, settings.rater
 
     @property
-    def identity(self) -> Identity:
-        """What it is now. That changes after a call in which the model refuses a parameter."""
-        return Identity(model=self.settings.model, context_tokens=self.settings.context_tokens)
+    def identity(self) -> dict[str, Any]:
+        """Its fields of a fingerprint. They change after a call in which it refuses a parameter.
+
+        One that does not write gives as `scoring` the rule by which its probabilities are read.
+        """
+        return {"model": self.settings.model, "context_tokens": self.settings.context_tokens}
 
     @property
     def cache_key(self) -> list[Any]:

@@ -21,7 +21,6 @@ from judgekit.llm.cache import Cache
 from judgekit.llm.model import (
     Answer,
     CallError,
-    Identity,
     Model,
     NotSentError,
     Provider,
@@ -71,15 +70,14 @@ class LocalModel(Model):
         self._in_flight: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     @property
-    def identity(self) -> Identity:
-        return Identity(
+    def identity(self) -> dict[str, Any]:
+        return super().identity | {
             # A folder is known by its content, so that moving it voids no certificate.
-            model=f"local/{self._weights.source}" if self._weights.on_hub else "local folder",
-            revision=self._weights.revision,
-            settings={"facts": self.settings.facts},
-            context_tokens=self.settings.context_tokens,
-            scoring=SCORING,
-        )
+            "model": f"local/{self._weights.source}" if self._weights.on_hub else "local folder",
+            "revision": self._weights.revision,
+            "settings": {"facts": self.settings.facts},
+            "scoring": SCORING,
+        }
 
     @property
     def cache_key(self) -> list[Any]:
