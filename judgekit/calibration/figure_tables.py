@@ -1,6 +1,6 @@
 """A certificate's figures as tables, which the terminal, the page and a paper share."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from judgekit.calibration.checks.alignment import (
     PROVEN,
@@ -8,7 +8,7 @@ from judgekit.calibration.checks.alignment import (
     least_proven,
     measured_alpha,
 )
-from judgekit.calibration.findings import UNNAMED, other_sources
+from judgekit.calibration.findings import UNNAMED, Naming, other_sources
 from judgekit.calibration.policy import Policy
 from judgekit.calibration.result import MetricAgreement, Provenance, RankedJudge, Result
 from judgekit.document.blocks import Block, Cell, EstimateCell, Row, Table
@@ -19,8 +19,6 @@ from judgekit.stats.estimate import Estimate
 
 Ranks = Mapping[tuple[str, str], RankedJudge]
 """By the judge and the result's title."""
-Naming = Callable[[str], str]
-"""Words a metric's name."""
 
 _SHARES = {"Agreement": "agreement", "Precision": "precision", "Recall": "recall"}
 _RATES = {"Judge's rate": "judge_rate", "Corrected rate": "human_rate"}

@@ -18,11 +18,13 @@ from judgekit.calibration.result import (
     Verdicts,
     blockers,
 )
-from judgekit.document.wording import in_words, joined, sentences
+from judgekit.document.wording import capitalized, in_words, joined, sentences
 from judgekit.errors import listing
 from judgekit.ratings.calls import grouped
 from judgekit.stats.estimate import Estimate
 
+Naming = Callable[[str], str]
+"""Words the name of a metric or a check."""
 Say = Callable[[Result], Iterable[str | None]]
 
 CLAIMS = {
@@ -64,8 +66,8 @@ def terms(certificate: Verdicts) -> Iterator[str]:
         yield f"{labels} The intervals are about {claims}."
         return
     # Not its description, which may read as a finding about the judge.
-    required = joined(map(check_words, policy.require))
-    yield f"Policy: {policy.name}. To be trusted, a judge must pass the checks of {required}."
+    required = checks_of([*map(check_words, policy.require)])
+    yield f"Policy: {policy.name}. To be trusted, a judge must pass the {required}."
     if looser := relaxed(policy):
         yield f"It is looser than the default: {looser}."
     yield f"{labels} Verdicts and 95% intervals are about {CLAIMS[policy.claim]}."
@@ -88,11 +90,13 @@ def levels(results: Sequence[Result]) -> Iterator[str]:
 
     alike = grouped(results, covered)
     for what, own in alike.items():
-        where = f" on {listing(dict.fromkeys(one.metric for one in own))}" * (len(alike) > 1)
+        where = f" on {listing(dict.fromkeys(in_words(one.metric) for one in own))}" * (
+            len(alike) > 1
+        )
         yield f"The calibration{where} covers {what}."
     for metric, left in {r.metric: r.unlabelled_criteria for r in results}.items():
         if left:
-            yield f"On {metric}, it does not cover {joined(left)}, which nobody labelled."
+            yield f"On {in_words(metric)}, it does not cover {joined(left)}, which nobody labelled."
 
 
 def cautions(certificate: Verdicts) -> list[str]:
@@ -115,10 +119,13 @@ def check_words(name: str) -> str:
     return _CHECKS.get(name) or in_words(name)
 
 
-def outcome_words(outcome: str, checks: Sequence[str]) -> str:
+def checks_of(names: Sequence[str]) -> str:
+    return f"check{'s' * (len(names) > 1)} of {joined(names)}"
+
+
+def outcome_words(outcome: str, names: Sequence[str]) -> str:
     """A clause that says how some checks came out."""
-    named = f"check{'s' * (len(checks) > 1)} of {joined(checks)}"
-    return _OUTCOMES[outcome].format(named)
+    return _OUTCOMES[outcome].format(checks_of(names))
 
 
 def check_finding(check: Check) -> str:
@@ -189,13 +196,13 @@ def named(example: Example, result: Result) -> Example:
     return example.model_copy(update=worded)
 
 
-def _narrower_finding(result: Result) -> str:
+def _narrower_finding(result: Result, name: Naming = check_words) -> str:
     if not (narrower := result.these_scenarios):
         return ""
-    alike = grouped(narrower.checks, lambda name: in_words(narrower.checks[name].outcome))
-    unmet = (f"{x.capitalize()}: {', '.join(own)}." for x, own in alike.items() if x != "pass")
+    alike = grouped(narrower.checks, lambda one: narrower.checks[one].outcome)
+    unmet = (outcome_words(x, [*map(name, own)]) for x, own in alike.items() if x != "pass")
     would = f"For {CLAIMS[narrower.claim]}, the verdict would be: {narrower.verdict.words}."
-    return sentences(would, *unmet)
+    return sentences(would, *(f"{capitalized(clause)}." for clause in unmet))
 
 
 def offset_finding(result: Result) -> str:
@@ -226,16 +233,16 @@ def by_sentence(results: Iterable[Result], say: Say) -> dict[str, list[Result]]:
     return found
 
 
-def said_once(results: Sequence[Result], say: Say) -> Iterator[str]:
+def said_once(results: Sequence[Result], say: Say, name: Naming = str) -> Iterator[str]:
     """Each sentence, after the results that it is about unless that is all of them."""
     for text, some in by_sentence(results, say).items():
-        yield text if len(some) == len(results) else f"{whose(some)}: {text}"
+        yield text if len(some) == len(results) else f"{whose(some, name)}: {text}"
 
 
-def whose(results: Sequence[Result]) -> str:
+def whose(results: Sequence[Result], name: Naming = str) -> str:
     """Judges that have the same metrics are named together."""
     by_judge = grouped(results, lambda result: result.judge)
-    alike = grouped(by_judge, lambda judge: listing(own.title for own in by_judge[judge]))
+    alike = grouped(by_judge, lambda judge: listing(name(own.title) for own in by_judge[judge]))
     return "; ".join(f"{listing(judges, len(judges))} on {on}" for on, judges in alike.items())
 
 
@@ -263,16 +270,16 @@ class Cause(NamedTuple):
 
 
 def causes(
-    results: Sequence[Result], policy: Policy, name: Callable[[str], str] = check_words
+    results: Sequence[Result], policy: Policy, name: Naming = check_words
 ) -> Iterator[Cause]:
-    """The worst first. `name` words the name of a check."""
+    """The worst first."""
     told = ((result, *_cause(result, policy, name)) for result in _worst_first(results))
     for (_, grounds), alike in grouped(told, lambda one: (one[0].verdict, one[1])).items():
         found, *others = {own for *_, own in alike}
         yield Cause([result for result, *_ in alike], grounds, "" if others else found)
 
 
-def _cause(result: Result, policy: Policy, name: Callable[[str], str]) -> tuple[str, str]:
+def _cause(result: Result, policy: Policy, name: Naming) -> tuple[str, str]:
     if not (names := _obstacles(result, policy)):
         shifted = offset_finding(result)
         level = ", which covers the order of its scores, not their level" * bool(shifted)
@@ -281,7 +288,7 @@ def _cause(result: Result, policy: Policy, name: Callable[[str], str]) -> tuple[
         least, found = policy.thresholds.min_scenarios, result.counts["scenarios"]
         unmet = (result.checks[one].summary for one in PRECONDITIONS if one in names)
         grounds = f"trust on new scenarios takes {least} labelled scenarios (found {found})"
-        return grounds, sentences(*unmet, _narrower_finding(result))
+        return grounds, sentences(*unmet, _narrower_finding(result, name))
     first = result.checks[names[0]]
     alike = [name(one) for one in names if result.checks[one].outcome == first.outcome]
     if first.outcome == "not_run":

@@ -6,7 +6,6 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from datetime import timedelta
-from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Any, Protocol, TextIO
 
@@ -88,21 +87,17 @@ class _Stream:
         return getattr(self._stream, name)
 
     def write(self, text: str) -> int:
-        with self._or_discarding():
-            self._stream.write(text)
+        self._or_discard(self._stream.write, text)
         return len(text)
 
     def flush(self) -> None:
-        with self._or_discarding():
-            self._stream.flush()
+        self._or_discard(self._stream.flush)
 
-    @contextmanager
-    def _or_discarding(self) -> Iterator[None]:
+    def _or_discard(self, action: Callable[..., object], *arguments: str) -> None:
         try:
-            yield
+            action(*arguments)
         except BrokenPipeError:
-            with Path(os.devnull).open("wb") as nowhere:
-                os.dup2(nowhere.fileno(), self._stream.fileno())
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
 
 
 @contextmanager

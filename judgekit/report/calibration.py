@@ -18,7 +18,7 @@ from judgekit.document.blocks import (
     Section,
     Table,
 )
-from judgekit.document.wording import counted, joined, readable, sentences, span
+from judgekit.document.wording import counted, in_words, joined, readable, sentences, span
 from judgekit.ratings.calls import grouped
 from judgekit.report import paper
 from judgekit.report.evidence import evidence, verdict_findings
@@ -163,7 +163,7 @@ def _table(results: Sequence[Result], certificate: Certificate) -> Table:
     )
     rows = list(zip(*columns.values(), strict=True))
     unsettled = paper.limits(results, "not_run", "inconclusive")
-    legend = sentences(table.legend, *findings.said_once(results, _caveats), *unsettled)
+    legend = sentences(table.legend, *findings.said_once(results, _caveats, in_words), *unsettled)
     return Table(list(columns), rows, name=table.name, caption=caption, legend=legend)
 
 

@@ -20,9 +20,9 @@ from judgekit.calibration.findings import (
     other_sources,
     shown_checks,
 )
-from judgekit.calibration.judge_score import JudgeScore
+from judgekit.calibration.judge_score import JudgeScore, SystemScores
 from judgekit.calibration.policy import Policy, Thresholds
-from judgekit.calibration.result import MOST_EXAMPLES, Check, Example, Result, role_of
+from judgekit.calibration.result import MOST_EXAMPLES, Example, Result, Verdict, role_of
 from judgekit.calibration.worst_cases import disagreements
 from judgekit.document.blocks import (
     Block,
@@ -45,7 +45,7 @@ from judgekit.document.wording import (
     percent,
     sentences,
 )
-from judgekit.metrics.kind import MetricKind
+from judgekit.metrics.kind import MetricKind, Words
 from judgekit.ratings.calls import grouped
 from judgekit.ratings.rows import BriefRating, Rating
 from judgekit.report.explorer import Case
@@ -99,7 +99,9 @@ def evidence(
 def verdict_findings(results: Sequence[Result], policy: Policy) -> Iterator[Finding]:
     for own, grounds, found in causes(results, policy):
         verdicts = "; ".join(f"{judge} {said}" for judge, said in by_judge(own).items())
-        yield Finding(f"{verdicts}: {grounds}.", details=[hint(found)])
+        alone = len(own) == 1 and own[0].verdict is Verdict.TRUSTED
+        agreement = own[0].checks["alignment"].summary * alone
+        yield Finding(f"{verdicts}: {grounds}.", details=[hint(agreement, found)])
 
 
 def check_lines(lines: Iterable[tuple[Iterable[str], str, str, str]]) -> Block:
@@ -109,25 +111,31 @@ def check_lines(lines: Iterable[tuple[Iterable[str], str, str, str]]) -> Block:
 
 
 def scores_chart(
-    scores: Sequence[SystemScore], kind: MetricKind, corrected: bool = False
-) -> list[Block]:
-    """One judge's figures on one metric: each system's mean, or by label each system's share."""
+    scores: Sequence[SystemScore | SystemScores], kind: MetricKind, words: Words
+) -> Iterator[Block]:
+    """One judge's figures on one metric: each system's mean, or by label each system's share.
+
+    Where any has a figure by the labels, that comes first.
+    """
+    labelled = any(own.human_scale_score.value is not None for own in scores)
     rows, bases = [], {}
     for series in kind.series:
         for at, own in enumerate(own for own in scores if label_of(own) == series.label):
-            label, note = own.system, _calls(own, kind)
+            label, note = own.system or UNNAMED, _calls(own, words)
             if series.label:  # All of a system's shares rest on the same calls, said once.
-                bases[own.system] = note
-                label, note = "" if at else in_words(series.label), own.system
-            note = " · ".join([note, *(() if corrected else _caveat(own))])
-            figure = own.human_scale_score if corrected else own.judge_score
-            rows.append(ChartRow(label=label, estimate=figure, note=note))
+                bases[label] = note
+                label, note = "" if at else in_words(series.label), label
+            first, second = (
+                (own.human_scale_score, own.judge_score) if labelled else (own.judge_score, None)
+            )
+            note = " · ".join([note, *_caveat(own)])
+            rows.append(ChartRow(label=label, estimate=first, second=second, note=note))
     scale = kind.series[0].scale
-    hints = (hint(f"{system}: {text}") for system, text in bases.items())
     # An amount such as minutes has no points, and no end but that of its figures.
     reach = max((row.estimate.high or row.estimate.value or 0 for row in rows), default=0)
     top = scale.max if scale.options else max(1.1 * reach, scale.min + 1)
-    return [Chart(rows, bounds=(scale.min, top)), *hints]
+    yield Chart(rows, bounds=(scale.min, top), series=words.series[::-1])
+    yield from (hint(f"{system}: {text}") for system, text in bases.items())
 
 
 def withheld(filled: Bounds) -> str:
@@ -218,59 +226,34 @@ def _range(low: float, high: float) -> str:
     return f"within ±{high:.3g}" if low == -high else f"{low:.3g} to {high:.3g}"
 
 
-def _checks(result: Result, policy: Policy) -> list[Block]:
-    """Those that did not run for the same reason share a line, and many passes are folded."""
-
-    def key(named: tuple[str, Check]) -> tuple[str, str]:
-        name, check = named
-        idle = check.outcome in ("not_run", "not_applicable")
-        return role_of(name, policy), check.summary if idle else name
-
-    lines = [
-        (dict(alike), role, alike[0][1].outcome, check_finding(alike[0][1]))
-        for (role, _), alike in grouped(shown_checks(result).items(), key).items()
-    ]
-    passed = [line for line in lines if line[2] == "pass"]
-    if len(passed) <= 2:
-        return [check_lines(lines)]
-    title = f"The {len(passed)} checks that passed, in words"
-    return [
-        check_lines(line for line in lines if line not in passed),
-        Section(title, [check_lines(passed)], folded=True),
-    ]
+def _checks(result: Result, policy: Policy) -> Iterator[Block]:
+    """Those that found the same, as by not running, share a line. Passes are folded."""
+    checks = shown_checks(result)
+    alike = grouped(
+        checks, lambda n: (role_of(n, policy), checks[n].outcome, check_finding(checks[n]))
+    )
+    yield check_lines((names, *line) for line, names in alike.items() if line[1] != "pass")
+    if passed := [(names, *line) for line, names in alike.items() if line[1] == "pass"]:
+        yield Section("The checks that passed", [check_lines(passed)], folded=len(passed) > 2)
 
 
 def _systems(result: Result, comparison: Comparison | None, policy: Policy) -> Block:
     """A certificate holds no shares of labels, so those need the judge's rows."""
     words = result.kind.words
     if result.systems:
-        labelled = any(own.human_scale_score.value is not None for own in result.systems)
-        rows = [
-            ChartRow(
-                label=own.system or UNNAMED,
-                estimate=own.judge_score,
-                second=own.human_scale_score if labelled else None,
-                note=" · ".join([_calls(own, result.kind), *_caveat(own)]),
-            )
-            for own in result.systems
-        ]
-        bounds = result.scale.min, result.scale.max
-        return Section(words.title, [Chart(rows, bounds=bounds, series=words.series)])
+        return Section(words.title, list(scores_chart(result.systems, result.scale, words)))
     if comparison is None:
         return ""
     briefs = map(BriefRating.of, comparison.judge.rows)
     marks = [row._replace(system=row.system or UNNAMED, shares=None) for row in briefs]
     group = Group(result.judge, result.metric, marks, None)
     scores = list(system_scores(group, result.kind, policy.thresholds.max_failure_rate))
-    uncorrected = hint(
-        f"{words.caption}, with 95% intervals.",
-        "They are not corrected for its disagreements with the raters.",
-    )
-    return Section(words.title, [uncorrected, *scores_chart(scores, result.kind)])
+    uncorrected = hint(f"{words.caption}, with 95% intervals, and not corrected by the labels.")
+    return Section(words.title, [uncorrected, *scores_chart(scores, result.kind, words)])
 
 
-def _calls(score: JudgeScore, kind: MetricKind) -> str:
-    items = basis([(score.trajectories, score.scenarios)], kind.words.item)
+def _calls(score: JudgeScore, words: Words) -> str:
+    items = basis([(score.trajectories, score.scenarios)], words.item)
     idle = f" · {percent(score.not_applicable_rate)} not applicable"
     return f"{items} · {percent(score.failure_rate)} failed{idle * bool(score.not_applicable_rate)}"
 

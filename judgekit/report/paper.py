@@ -15,6 +15,7 @@ from judgekit.calibration.findings import (
     CLAIMS,
     cautions,
     check_words,
+    checks_of,
     levels,
     other_sources,
     outcome_words,
@@ -202,7 +203,7 @@ def left_open(certificate: Certificate) -> Iterator[str]:
         found = (_SUSPICION.match(check.summary) for check in result.checks.values())
         return (f"Caution: {one[1]}." for one in found if one)
 
-    yield from said_once(certificate.results, suspicions)
+    yield from said_once(certificate.results, suspicions, in_words)
     yield from cautions(certificate)
 
 
@@ -228,13 +229,14 @@ def calibration_methods(certificate: Certificate) -> str:
     results, policy = certificate.results, certificate.provenance.policy
     others = joined(_SOURCES[source] for source in other_sources(certificate.provenance))
     attempts, looser = max(result.attempts for result in results), relaxed(policy)
+    bounded = any(own.low is not None for r in results for own in r.statistics.values())
     return sentences(
         *_design(results),
         f"Verdicts are {terms_words(certificate)}, for {CLAIMS[policy.claim]}.",
         *levels(results),
         looser and f"As applied, it is looser than judgekit's default: {looser}.",
         *_rule(policy, results),
-        interval_words([policy.claim], results[0].kind.words.units),
+        interval_words([policy.claim] * bounded, results[0].kind.words.units),
         *_estimates(results),
         *(capitalized(f"{judge_named(judge)} {own}.") for judge, own in by_judge(results).items()),
         *limits(results),
@@ -294,18 +296,18 @@ def _design(results: Sequence[Result]) -> Iterator[str]:
 
 
 def _rule(policy: Policy, results: Sequence[Result]) -> Iterator[str]:
-    required, vetoes = (joined(map(check_words, own)) for own in (policy.require, policy.veto))
-    veto = vetoes and f", and fail none of {vetoes}"
-    yield f"A trusted judge must pass the checks of {required}{veto}."
+    required, vetoes = ([*map(check_words, own)] for own in (policy.require, policy.veto))
+    veto = f", and fail none of {joined(vetoes)}" * bool(vetoes)
+    yield f"A trusted judge must pass the {checks_of(required)}{veto}."
     measures = grouped(results, lambda own: (own.kind.words.association, own.kind.words.alpha))
     (association, alpha), *others = measures
     yield f"We hold {association} between the judge and single labels against {alpha}."
     yield rule_in_words(policy.thresholds, results[0].words.symbol)
     for other in others:
-        metrics = joined({result.metric: None for result in measures[other]})
+        metrics = joined({in_words(result.metric): None for result in measures[other]})
         yield f"On {metrics}, {joined(other)} take their place."
     if unknown := {r.title: None for r in results if not measured_alpha(r.checks["alignment"])}:
-        yield f"On {joined(unknown)}, too few items have two labels for an alpha."
+        yield f"On {joined(map(in_words, unknown))}, too few items have two labels for an alpha."
 
 
 def _estimates(results: Sequence[Result]) -> Iterator[str]:

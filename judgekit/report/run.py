@@ -27,7 +27,7 @@ from judgekit.report.evidence import evidence, verdict_findings
 from judgekit.report.explorer import Explorer
 from judgekit.report.html import hint
 from judgekit.runs.folder import Run, mismatches_in, shortfall, stored_trajectories
-from judgekit.summary.common import WARNING, BaseSummary, Figure, Lead, describe_leads, trust
+from judgekit.summary.common import WARNING, BaseSummary, Judged, LeadFinding, describe_leads, trust
 from judgekit.summary.summarize import summarize
 
 AnySummary = TypeVar("AnySummary", bound=BaseSummary)
@@ -62,7 +62,7 @@ class RunReport(Reportable, ABC, Generic[AnySummary]):
         """The figures of whole metrics. Each counts its `calls` and its `items`."""
 
     @abstractmethod
-    def figures(self) -> Iterable[tuple[Figure, dict[str, Any]]]:
+    def figures(self) -> Iterable[tuple[Judged, dict[str, Any]]]:
         """All of them, each with its row."""
 
     @abstractmethod
@@ -126,12 +126,12 @@ class RunReport(Reportable, ABC, Generic[AnySummary]):
         yield from self._notes
         yield from paper.left_open(self._matching) if self._matching else ()
 
-    def captioned(self, table: Table, figures: Sequence[Figure]) -> Table:
+    def captioned(self, table: Table, figures: Sequence[Judged]) -> Table:
         legend = sentences(table.legend, paper.UNNAMED_SCENARIOS * self._lacks_scenarios)
         table = replace(table, legend=legend)
         return paper.captioned(table, self._standing(figures), self._words.units)
 
-    def _standing(self, figures: Sequence[Figure]) -> str:
+    def _standing(self, figures: Sequence[Judged]) -> str:
         """A caption's second sentence: whether one judge's figures can be trusted."""
         judge, metrics = figures[0].judge, {one.metric: None for one in figures}
         states = grouped(metrics, lambda metric: trust(self._groups[judge, metric][0]))
@@ -183,7 +183,7 @@ class RunReport(Reportable, ABC, Generic[AnySummary]):
         return grouped(self.means, lambda one: (one.judge, one.metric))
 
     @cached_property
-    def _rated(self) -> list[Figure]:
+    def _rated(self) -> list[Judged]:
         """One of each group, without those that applied to nothing."""
         return [own[0] for own in self._groups.values() if any(one.calls for one in own)]
 
@@ -212,7 +212,9 @@ class RunReport(Reportable, ABC, Generic[AnySummary]):
         if self._matching:
             doubted = [one for one in self._matching.results if one.verdict is not Verdict.TRUSTED]
             blocks += verdict_findings(doubted, self._matching.provenance.policy)
-        for note in self._notes:
+        # Where the judge is denied trust, the verdicts above have said why.
+        told = tuple(f"{one.judge} on {one.metric}: " for one in self._rated if one.denied)
+        for note in (note for note in self._notes if not note.startswith(told)):
             for metric in self.run.rubric.metrics:
                 note = note.replace(f" on {metric.name}", f" on {in_words(metric.name)}")
             blocks.append(note)
@@ -222,7 +224,7 @@ class RunReport(Reportable, ABC, Generic[AnySummary]):
             )
         return Section(title, blocks, state=state)
 
-    def _leaders(self, leads: Sequence[Lead]) -> str:
+    def _leaders(self, leads: Sequence[LeadFinding]) -> str:
         """Metrics are never averaged. A system leads on one only where all its judges say so."""
         found = {(lead.about.judge, lead.about.metric): lead.leader for lead in leads}
         ahead: dict[str, list[str]] = {}

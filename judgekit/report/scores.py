@@ -21,7 +21,7 @@ from judgekit.report.evidence import scores_chart
 from judgekit.report.html import hint
 from judgekit.report.paper import ADJUSTMENT, CORRECTION, basis, losses
 from judgekit.report.run import RunReport
-from judgekit.summary.common import AnyFigure, Figure
+from judgekit.summary.common import AnyJudged, Judged
 from judgekit.summary.figures import Difference, Slice, SystemScore, label_of
 from judgekit.summary.layout import MOST_DIFFERENCES, describe_differences, slice_terms
 from judgekit.summary.scores import Summary
@@ -44,7 +44,7 @@ class ScoresReport(RunReport[Summary]):
     def means(self) -> tuple[SystemScore, ...]:
         return *self.summary.scores, *self.summary.shares
 
-    def figures(self) -> Iterator[tuple[Figure, dict[str, Any]]]:
+    def figures(self) -> Iterator[tuple[Judged, dict[str, Any]]]:
         yield from zip(self.means, self.summary.rows(), strict=True)
         yield from zip(self.summary.differences, self.summary.difference_rows(), strict=True)
         yield from zip(self.summary.slices, self.summary.slice_rows(), strict=True)
@@ -74,11 +74,13 @@ class ScoresReport(RunReport[Summary]):
         metric = self.run.rubric.metric(means[0].metric)
         if metric.checklist and any(one.units for one in means):
             yield hint(f"A checklist: {', '.join(in_words(c.name) for c in metric.checklist)}.")
-        if labelled := [one for one in means if one.corrected]:
-            yield hint("Each system is corrected with random labels of its own.")
-            yield from scores_chart(labelled, metric.scale, corrected=True)
-        yield hint(f"Each figure is the {UNCORRECTED}." * (not means[0].computed))
-        yield from scores_chart(means, metric.scale)
+        if any(one.corrected for one in means):
+            yield hint(
+                "The corrected figure, from a system's own random labels, is the one to quote."
+            )
+        elif not means[0].computed:
+            yield hint(f"Each figure is the {UNCORRECTED}.")
+        yield from scores_chart(means, metric.scale, metric.scale.words)
         yield from map(hint, _caveats(means))
 
     def comparisons(self) -> Iterator[Block]:
@@ -188,9 +190,9 @@ class ScoresReport(RunReport[Summary]):
 
     def _pivot(
         self,
-        figures: Sequence[AnyFigure],
-        names: Callable[[AnyFigure], tuple[str, ...]],
-        cell: Callable[[AnyFigure], Cell],
+        figures: Sequence[AnyJudged],
+        names: Callable[[AnyJudged], tuple[str, ...]],
+        cell: Callable[[AnyJudged], Cell],
     ) -> tuple[list[str], list[list[Cell]]]:
         """The heading of each metric or label, in the rubric's order, and a row for each name."""
         present = {one.metric for one in figures}
@@ -208,7 +210,7 @@ class ScoresReport(RunReport[Summary]):
             rows.append([*name, *(cells.get(column, MISSING) for column in columns)])
         return list(columns.values()), rows
 
-    def _what(self, figures: Sequence[Figure], corrected: bool = False) -> str:
+    def _what(self, figures: Sequence[Judged], corrected: bool = False) -> str:
         """What a table's figures are."""
         first, *mixed = {self.run.rubric.metric(one.metric).scale for one in figures}
         computed = all(one.computed for one in figures)

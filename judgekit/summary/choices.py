@@ -23,9 +23,9 @@ from judgekit.stats.jackknife import Claim
 from judgekit.summary.common import (
     WARNING,
     BaseSummary,
-    Figure,
     Group,
-    Lead,
+    Judged,
+    LeadFinding,
     basis_cell,
     flat,
     groups_of,
@@ -63,7 +63,7 @@ class _Wins(StrictModel):
     """With `pairs`, what the shares rest on."""
 
 
-class Tally(Figure, _Wins):
+class Tally(Judged, _Wins):
     """One judge on one metric. Each pair counts once for each repeat, with its two orders."""
 
     significant: bool = False
@@ -97,20 +97,20 @@ class PairSummary(BaseSummary):
         sides = {"system_a": self.a.system, "system_b": self.b.system}
         return [sides | flat(tally) for tally in self.results]
 
-    def leads(self) -> list[Lead]:
+    def leads(self) -> list[LeadFinding]:
         return [self._lead(tally) for tally in self.results if tally.win_share.value is not None]
 
-    def _lead(self, tally: Tally) -> Lead:
+    def _lead(self, tally: Tally) -> LeadFinding:
         a, b, share = self.a.system, self.b.system, tally.win_share
         size = EstimateCell(share, even=EVEN).text
         if not (margin := round((share.value or 0) - EVEN, 10)):
-            return Lead(tally, None, f"{a} and {b} are level: each wins a share of {size}.")
+            return LeadFinding(tally, None, f"{a} and {b} are level: each wins a share of {size}.")
         ahead, behind = (a, b) if margin > 0 else (b, a)
         text = (
             f"{ahead} is ahead of {behind}: {a} wins a share of {size}, where {EVEN} is level. "
             f"{lead_words(tally, tally.significant, share)}."
         )
-        return Lead(tally, ahead if tally.significant else None, text)
+        return LeadFinding(tally, ahead if tally.significant else None, text)
 
     def describe(self) -> Iterator[Block]:
         for letter, side in (("A", self.a), ("B", self.b)):

@@ -24,7 +24,7 @@ from judgekit.stats.jackknife import Claim
 WARNING = "Warning: "
 
 
-class Figure(StrictModel):
+class Judged(StrictModel):
     """An estimate by one judge on one metric, and whether to believe it."""
 
     judge: str
@@ -52,10 +52,10 @@ class Figure(StrictModel):
         return EstimateCell(estimate, mark, even=even, narrow=self.claim == "these_scenarios")
 
 
-class Lead(NamedTuple):
+class LeadFinding(NamedTuple):
     """What one judge finds of the systems on one metric."""
 
-    about: Figure
+    about: Judged
     leader: str | None
     """The system whose lead over every other counts."""
     text: str
@@ -76,7 +76,7 @@ class BaseSummary(Printable, Versioned):
     def to_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json")
 
-    def leads(self) -> list[Lead]:
+    def leads(self) -> list[LeadFinding]:
         """Who is ahead, for each judge and metric on which systems can be compared."""
         raise NotImplementedError
 
@@ -86,16 +86,16 @@ class BaseSummary(Printable, Versioned):
         yield causes("Not applicable:", self.not_applicable)
 
 
-Answer = TypeVar("Answer", BriefRating, Preference)
-AnyFigure = TypeVar("AnyFigure", bound=Figure)
+AnyRow = TypeVar("AnyRow", BriefRating, Preference)
+AnyJudged = TypeVar("AnyJudged", bound=Judged)
 
 
-class Group(NamedTuple, Generic[Answer]):
+class Group(NamedTuple, Generic[AnyRow]):
     """One judge's rows on one metric, and what a certificate says of them."""
 
     judge: str
     metric: str
-    rows: list[Answer]
+    rows: list[AnyRow]
     standing: Standing | None
     computed: bool = False
 
@@ -118,8 +118,8 @@ class Group(NamedTuple, Generic[Answer]):
 
 
 def groups_of(
-    run: Run, rows: Sequence[Answer], certificate: Certificate | None
-) -> Iterator[Group[Answer]]:
+    run: Run, rows: Sequence[AnyRow], certificate: Certificate | None
+) -> Iterator[Group[AnyRow]]:
     for (judge, metric), own in grouped(rows, lambda row: (row.rater, row.metric)).items():
         computed, standing = run.rubric.metric(metric).is_computed, None
         if certificate is not None and not computed:
@@ -128,7 +128,7 @@ def groups_of(
         yield Group(judge, metric, own, standing, computed)
 
 
-def totals(run: Run, rows: Sequence[Answer], copies: Originals, notes: list[str]) -> dict[str, Any]:
+def totals(run: Run, rows: Sequence[AnyRow], copies: Originals, notes: list[str]) -> dict[str, Any]:
     """The fields of `BaseSummary`. It outlives the terminal, so it notes what scoring warned of."""
 
     def by_cause(status: Status) -> dict[str, int]:
@@ -154,20 +154,20 @@ def misquotations(quotations: Iterable[tuple[str, bool]]) -> Iterator[str]:
             yield f"Quotations by {judge} not found in the event cited: {wrong} of {total}."
 
 
-def flat(figure: Figure, *first: str) -> dict[str, Any]:
+def flat(figure: Judged, *first: str) -> dict[str, Any]:
     """For a data frame. A claim says what an interval holds for, so without one there is none."""
     fields = {name: value for name, value in figure if not name.startswith("filled_")}
     row = flat_row(**dict.fromkeys(("judge", "metric", *first)) | fields)
     return row | {"claim": None} if figure.estimate.low is None else row
 
 
-def trust(figure: Figure) -> str:
+def trust(figure: Judged) -> str:
     if figure.denied:
         return "not trusted"
     return "computed" if figure.computed else "trusted" if figure.calibrated else "uncalibrated"
 
 
-def lead_words(about: Figure, significant: bool, gap: Estimate) -> str:
+def lead_words(about: Judged, significant: bool, gap: Estimate) -> str:
     """Whether a gap counts."""
     if gap.low is None:
         return f"The gap cannot be tested, as {gap.reason}"
@@ -175,14 +175,14 @@ def lead_words(about: Figure, significant: bool, gap: Estimate) -> str:
     return f"The gap counts{narrow}" if significant else "The gap may be chance"
 
 
-def describe_leads(leads: Sequence[Lead]) -> Iterator[str]:
+def describe_leads(leads: Sequence[LeadFinding]) -> Iterator[str]:
     named = len({lead.about.judge for lead in leads}) > 1
     for about, _, text in leads:
         yield f"{readable(about.metric)}{f', by {about.judge}' * named}: {text}"
 
 
 def judge_tables(
-    figures: Sequence[AnyFigure], row: Callable[[AnyFigure], Row], title: str = "Judge: "
+    figures: Sequence[AnyJudged], row: Callable[[AnyJudged], Row], title: str = "Judge: "
 ) -> Iterator[Block]:
     for judge, own in grouped(figures, lambda one: one.judge).items():
         yield Section(title + judge, [Table.from_rows(map(row, own))])
@@ -194,13 +194,13 @@ def mean_cell(mean: Estimate, filled: tuple[float, float] | None, even: float = 
     return "not applicable" if mean.value is None else EstimateCell(mean, even=even)
 
 
-def basis_cell(figure: Figure, count: int, unit: str) -> str:
+def basis_cell(figure: Judged, count: int, unit: str) -> str:
     """What the interval is over: scenarios or, for the narrow claim, so many of `unit`."""
     narrow = figure.claim == "these_scenarios"
     return counted(count, unit) if narrow else counted(figure.scenarios, "scenario")
 
 
-def interval_notes(units: str, figures: Sequence[Figure]) -> Iterator[str]:
+def interval_notes(units: str, figures: Sequence[Judged]) -> Iterator[str]:
     if any(one.claim == "these_scenarios" for one in figures):
         yield f"An interval over {units} holds for these few scenarios only, not for new ones."
     known = (one.estimate for one in figures if one.estimate.value is not None)

@@ -15,7 +15,7 @@ from judgekit.stats.estimate import Estimate
 from judgekit.stats.jackknife import Claim
 from judgekit.stats.means import NO_LABELS, UNBOUNDED, Correction
 from judgekit.stats.ranks import Gap, ScenarioScores, corrected, shared_gap
-from judgekit.summary.common import Figure, Group
+from judgekit.summary.common import Group, Judged
 from judgekit.summary.labels import Drawn
 from judgekit.summary.slices import ALL_SYSTEMS, MODEL, Part
 
@@ -27,7 +27,7 @@ _Whose = tuple[str | None, str]
 """A series' label, and a system."""
 
 
-class SystemScore(Figure, JudgeScore):
+class SystemScore(Judged, JudgeScore):
     """One judge's mean for one system on one metric."""
 
     system: str
@@ -93,7 +93,7 @@ class Slice(SystemScore):
     kind = "slice"
 
 
-class Difference(Figure):
+class Difference(Judged):
     """One system's mean or share of a label less another's, where both have a score."""
 
     label: str | None
@@ -181,7 +181,7 @@ def slices_of(group: Group[BriefRating], key: str, parts: Mapping[str, Part]) ->
                     yield Slice(**fields, system=system, by=key, value=value, label=label)
 
 
-def label_of(figure: Figure) -> str | None:
+def label_of(figure: object) -> str | None:
     """The label whose share this is about. None for a mean."""
     return getattr(figure, "label", None)
 

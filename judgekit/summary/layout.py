@@ -12,7 +12,7 @@ from judgekit.ratings.calls import grouped
 from judgekit.stats.means import opposite
 from judgekit.stats.ranks import ERROR_RATE
 from judgekit.summary.common import (
-    Lead,
+    LeadFinding,
     basis_cell,
     interval_notes,
     judge_tables,
@@ -143,13 +143,15 @@ def p_words(p_value: float | None) -> str:
     return "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
 
 
-def leads(scores: Sequence[SystemScore], differences: Sequence[Difference]) -> Iterator[Lead]:
+def leads(
+    scores: Sequence[SystemScore], differences: Sequence[Difference]
+) -> Iterator[LeadFinding]:
     """The best system against its nearest rival. Labels have no best, so there the clearest gap."""
     known = (gap for gap in differences if gap.headline.value is not None)
     for whose, gaps in grouped(known, lambda gap: (gap.judge, gap.metric)).items():
         if gaps[0].label:
             gap = max(gaps, key=lambda gap: (gap.significant, abs(gap.headline.value or 0)))
-            yield Lead(gap, None, _gap_words(gap))
+            yield LeadFinding(gap, None, _gap_words(gap))
             continue
         wins = Counter(gap.ahead for gap in gaps if gap.ahead)
         best = max(wins, key=wins.__getitem__, default=gaps[0].system_a)
@@ -165,7 +167,7 @@ def leads(scores: Sequence[SystemScore], differences: Sequence[Difference]) -> I
         text = sentences(
             _gap_words(rivals[near]), further and f"The lead of {best} over {further} counts."
         )
-        yield Lead(rivals[near], best if others == set(beaten) else None, text)
+        yield LeadFinding(rivals[near], best if others == set(beaten) else None, text)
 
 
 def _gap_words(gap: Difference) -> str:

@@ -15,7 +15,15 @@ from judgekit.ratings.rows import BriefRating, Rating
 from judgekit.runs.copies import originals
 from judgekit.runs.folder import Run, stored_trajectories
 from judgekit.runs.log import whole_rows
-from judgekit.summary.common import BaseSummary, Group, Lead, flat, groups_of, misquotations, totals
+from judgekit.summary.common import (
+    BaseSummary,
+    Group,
+    LeadFinding,
+    flat,
+    groups_of,
+    misquotations,
+    totals,
+)
 from judgekit.summary.figures import (
     MOST_SYSTEMS,
     Difference,
@@ -60,7 +68,7 @@ class Summary(BaseSummary):
         """One for each of `differences`."""
         return list(map(flat, self.differences))
 
-    def leads(self) -> list[Lead]:
+    def leads(self) -> list[LeadFinding]:
         return list(leads((*self.scores, *self.shares), self.differences))
 
     def describe(self) -> Iterator[Block]:
