@@ -9,7 +9,7 @@ from judgekit.calibration.certificate import Certificate
 from judgekit.calibration.judge_score import UNCORRECTED, JudgeScore, judge_score
 from judgekit.document.blocks import Block, EstimateCell, Row
 from judgekit.errors import InputError
-from judgekit.files.models import StrictModel
+from judgekit.files.models import StrictModel, Versioned
 from judgekit.metrics.choice import TIE
 from judgekit.metrics.ordinal import SHARE
 from judgekit.ratings.calls import grouped
@@ -85,7 +85,7 @@ class Tally(Judged, _Wins):
         return self.wins_a + self.wins_b + self.ties + self.flips + self.failures
 
 
-class PairSummary(BaseSummary):
+class PairSummary(BaseSummary, Versioned):
     """How two systems fare against each other, for each judge and metric."""
 
     a: ComparedSystem

@@ -13,7 +13,7 @@ from judgekit.document.blocks import Block, Cell, EstimateCell, Row, Section, Ta
 from judgekit.document.terminal import Printable
 from judgekit.document.wording import counted, readable
 from judgekit.errors import listing
-from judgekit.files.models import StrictModel, Versioned
+from judgekit.files.models import StrictModel
 from judgekit.ratings.calls import grouped
 from judgekit.ratings.rows import BriefRating, Preference, Status
 from judgekit.runs.folder import Run, mismatches_in
@@ -61,7 +61,7 @@ class LeadFinding(NamedTuple):
     text: str
 
 
-class BaseSummary(Printable, Versioned):
+class BaseSummary(Printable, StrictModel):
     """What a summary holds beside its figures."""
 
     notes: tuple[str, ...]

@@ -10,6 +10,7 @@ from pydantic import Field
 from judgekit.calibration.certificate import Certificate
 from judgekit.document.blocks import Block
 from judgekit.errors import listing
+from judgekit.files.models import Versioned
 from judgekit.ratings.calls import grouped
 from judgekit.ratings.rows import BriefRating, Rating
 from judgekit.runs.copies import originals
@@ -43,7 +44,7 @@ from judgekit.summary.slices import Part, cut, traits_of
 from judgekit.summary.units import left_out_notes, read_answers
 
 
-class Summary(BaseSummary):
+class Summary(BaseSummary, Versioned):
     """A run's figures, each with its interval, its failures and whether it can be trusted."""
 
     scores: tuple[SystemScore, ...]
