@@ -38,7 +38,7 @@ from judgekit.runs.executor import (
 )
 from judgekit.runs.log import Log, latest_rows
 from judgekit.runs.recheck import refuse_another_model, with_refusals
-from judgekit.runs.task import RatingTask, requests_about
+from judgekit.runs.task import RatingTask
 from judgekit.stats.jackknife import Claim, Units
 
 PROBES_FILE = "probes.jsonl"
@@ -171,8 +171,7 @@ def recall_judge(
     if name not in judges:
         if scored.settings is None:
             return None
-        requests = requests_about(scored.trajectories.values, [scored.metric])
-        judges[name] = rebuild_judge(scored.settings, api_base, requests)
+        judges[name] = rebuild_judge(scored.settings, api_base)
     # Which settings the model refuses may be unknown until it has been called.
     now = _fingerprint(judges[name], scored)
     _refuse_changes(name, scored.fingerprint.as_asked(), now.as_asked())

@@ -1,13 +1,10 @@
 """From a name, a file or settings to a judge. Loading imports neither litellm nor torch."""
 
-import asyncio
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
@@ -18,12 +15,11 @@ from judgekit.files.yaml import read_document
 from judgekit.judges.fitted.judge import FittedJudge
 from judgekit.judges.llm import LLMJudge
 from judgekit.judges.panel import Panel
-from judgekit.judges.protocol import Judge, PairJudge, Request
+from judgekit.judges.protocol import Judge, PairJudge
 from judgekit.judges.rules import RulesJudge
 from judgekit.judges.tuned import TunedJudge
 from judgekit.llm.approval import remember, require_approval
-from judgekit.llm.budget import Budget, CallTally, current_tally, use_ledger, use_tally
-from judgekit.llm.cache import UNDATED
+from judgekit.llm.budget import current_tally
 from judgekit.llm.model import load_model, models_of
 from judgekit.llm.providers.fitted import PREFIX as FITTED
 from judgekit.llm.settings import (
@@ -39,7 +35,6 @@ JudgeSpec: TypeAlias = PathLike | Mapping[str, Any] | Settings | Judge
 
 S = TypeVar("S", bound=Settings)
 
-_LOOKED_UP = 20
 _PANEL_FIELDS = PanelSettings.model_fields.keys() - JudgeSettings.model_fields.keys()
 
 
@@ -71,10 +66,8 @@ def load_llm_judge(spec: JudgeSpec, *, api_base: str | None, to: str) -> LLMJudg
     return judge
 
 
-def rebuild_judge(
-    stored: Mapping[str, Any], api_base: str | None, asked: Iterable[Request]
-) -> Judge:
-    """The judge of a run, once its address and key are approved. `asked` is what it was asked."""
+def rebuild_judge(stored: Mapping[str, Any], api_base: str | None) -> Judge:
+    """The judge of a run, once its address and key are approved."""
     settings = read_settings(stored)
     _overridden(settings, api_base, None)  # Refuses what is no URL.
     served = [model.settings for model in models_of(settings) if model.has_address]
@@ -83,8 +76,7 @@ def rebuild_judge(
     meant = named or [one for one in served if one.api_base is None] or served
     settings = _overridden(settings, api_base, None, only=meant)
     if not current_tally():  # A dry run reads no key and sends nothing.
-        first = cache(lambda: list(islice(asked, _LOOKED_UP)))
-        require_approval(settings, api_base, lambda member: _has_undated_answer(member, first()))
+        require_approval(settings, api_base)
     return _build(settings)
 
 
@@ -209,23 +201,6 @@ def _overridden(
     if context_tokens is not None and settings.model != RULES:
         changes["context_tokens"] = context_tokens
     return validate(JudgeSettings, settings.model_dump() | changes) if changes else settings
-
-
-def _has_undated_answer(settings: JudgeSettings, asked: Iterable[Request]) -> bool:
-    """Whether the cache holds an undated reply from this address, which the first release wrote.
-
-    As in a dry run, only the cache answers, and nothing is sent.
-    """
-    judge, account = _build(settings), Budget()
-
-    async def look_up() -> None:
-        with use_tally(CallTally()), use_ledger(account):
-            for request in asked:
-                await judge.rate(request)
-
-    with ThreadPoolExecutor(1) as thread:  # This thread may be running a notebook's loop.
-        thread.submit(asyncio.run, look_up()).result()
-    return UNDATED in account.cached
 
 
 def _build(settings: Settings) -> PairJudge:

@@ -30,7 +30,7 @@ from judgekit.runs.executor import execute
 from judgekit.runs.folder import MANIFEST
 from judgekit.runs.recheck import with_refusals
 from judgekit.runs.scheduler import Progress
-from judgekit.runs.task import RatingTask, plan, requests_about
+from judgekit.runs.task import RatingTask, plan
 from judgekit.stats.estimate import Estimate, Floats
 from judgekit.stats.jackknife import Units
 from judgekit.stats.means import weighted_mean
@@ -61,8 +61,7 @@ def judge_of(board: Board, given: JudgeSpec | None, api_base: str | None) -> Jud
         _require_address(board, load_judge(stored), api_base)
     try:
         if given is None:
-            asked = requests_about(lambda: board.calibrated, board.metrics)
-            judge = rebuild_judge(stored or {}, api_base, asked)
+            judge = rebuild_judge(stored or {}, api_base)
         else:
             judge = load_judge(given, api_base=api_base)
         judge = for_metrics(judge, board.run.rubric.metrics)

@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
@@ -29,17 +29,12 @@ def remember(settings: Settings) -> None:
             (mark / _key_mark(member)).touch()
 
 
-def require_approval(
-    settings: Settings, api_base: str | None, was_called: Callable[[JudgeSettings], bool]
-) -> None:
-    """`was_called` tells whether a release that kept no such notes called a judge from here."""
+def require_approval(settings: Settings, api_base: str | None) -> None:
     approved = os.environ.get(_APPROVE, "").split()
     unknown = [
         member
         for member in _needing_approval(settings)
-        if _route(member) not in approved
-        and not _is_known(member, api_base)
-        and not (_has_usual_key(member) and was_called(member))
+        if _route(member) not in approved and not _is_known(member, api_base)
     ]
     if unknown:
         sent = " and ".join(f"{_secret(member)} to {_place(member)}" for member in unknown)

@@ -1,7 +1,7 @@
 """The judgments that a run asks for, and the rows that come of them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Generic, TypeAlias, TypeVar
@@ -217,16 +217,6 @@ class RatingTask(MetricTask[Judgment, Rating]):
 def rated_agents(trajectory: Trajectory, metric: Metric) -> Sequence[str | None]:
     """Whom a metric is asked about. None stands for the whole trajectory."""
     return (trajectory.agent_names if metric.rates_agents else ()) or [None]
-
-
-def requests_about(
-    read: Callable[[], Iterable[Trajectory]], metrics: Sequence[Metric]
-) -> Iterator[Request]:
-    """What a run has asked its judge. The trajectories are read only if the requests are."""
-    for trajectory in read():
-        view = View(trajectory)
-        for metric in (one for one in metrics if not view.lacks(one.needs)):
-            yield Request(view=view, metric=metric, agent=rated_agents(trajectory, metric)[0])
 
 
 def plan(

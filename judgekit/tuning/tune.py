@@ -43,7 +43,7 @@ from judgekit.runs.executor import DryRunStop
 from judgekit.runs.folder import Run, is_run, open_run
 from judgekit.runs.scheduler import DEFAULT_CONCURRENCY, Progress
 from judgekit.runs.score import chosen_rubric, score
-from judgekit.runs.task import RunKind, requests_about
+from judgekit.runs.task import RunKind
 from judgekit.trajectory.binding import Scenarios
 from judgekit.tuning.choosing import gain
 from judgekit.tuning.judge_file import check_out, write_judge
@@ -215,15 +215,13 @@ def _given_judge(
     spec: JudgeSpec | None, runs: Sequence[Run], rubric: Rubric, api_base: str | None
 ) -> Judge | None:
     """The one that is named, which may be one of the runs', or else their only one."""
-    stored = {name: (run, own) for run in runs for name, own in run.judges.items()}
+    stored = {name: own for run in runs for name, own in run.judges.items()}
     if spec is None and len(stored) > 1:
         raise InputError(f"There are several judges: {listing(stored)}. Choose one with --judge.")
     if (spec := next(iter(stored), None) if spec is None else spec) is None:
         return None
     if isinstance(spec, str) and spec in stored:
-        run, settings = stored[spec]
-        asked = requests_about(run.trajectories, run.rubric.metrics)
-        judge = rebuild_judge(settings, api_base, asked) if settings else None
+        judge = rebuild_judge(settings, api_base) if (settings := stored[spec]) else None
     else:
         [judge] = load_judges([spec], api_base=api_base)
     if judge is None or own_settings(judge) is None:

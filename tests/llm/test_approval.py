@@ -127,14 +127,15 @@ def test_the_address_of_one_member_leaves_the_other_where_it_is(server, tmp_path
     assert len(other.requests) == 2
 
 
-def test_undated_answers_in_the_cache_show_the_owner_of_an_older_run(server, tmp_path, monkeypatch):
+def test_a_cache_that_came_with_a_run_approves_nothing(server, tmp_path, monkeypatch):
     run = scored(tmp_path, {"model": "openai/m", "api_base": server.url})
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "empty"))
     with pytest.raises(JudgeError, match="JUDGEKIT_APPROVE"):
         recalled(run)
     with closing(sqlite3.connect(tmp_path / "judgekit-cache/cache.db")) as cache, cache:
         cache.execute("UPDATE Cache SET value = json_remove(value, '$.date')")
-    assert (rate(recalled(run)).score, len(server.requests)) == (4, 1)
+    with pytest.raises(JudgeError, match="JUDGEKIT_APPROVE"):
+        recalled(run)
 
 
 def test_the_gate_of_a_cloned_board_calls_nothing(server, tmp_path, cli, become_reviewer):
