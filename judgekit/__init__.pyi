@@ -15,9 +15,9 @@ from .files.writing import force as force
 from .importers.load import convert as convert
 from .importers.load import load_trajectories as load_trajectories
 from .labelling.server import label as label
-from .leaderboard.board import withdraw as withdraw
 from .leaderboard.gate import gate as gate
 from .leaderboard.standings import rank as rank
+from .leaderboard.withdraw import withdraw as withdraw
 from .report.report import write_report as write_report
 from .runs.compare import compare as compare
 from .runs.folder import open_run as open_run

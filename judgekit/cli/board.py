@@ -84,7 +84,7 @@ def withdraw(
 
     It cannot be undone. The attempt still counts, and its name and episodes stay taken.
     """
-    from judgekit.leaderboard.board import withdraw as take_out
+    from judgekit.leaderboard.withdraw import withdraw as take_out
 
     print_result(take_out(attempt, board=board, reason=reason), as_json)
 

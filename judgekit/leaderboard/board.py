@@ -1,4 +1,4 @@
-"""A board: its file, which fixes what every entry is held to, and taking an entry off it."""
+"""A board: its file, which fixes what every entry is held to."""
 
 import os
 from collections.abc import Iterator
@@ -14,13 +14,13 @@ from judgekit.calibration.certificate import Certificate, load_certificate
 from judgekit.calibration.checks.registry import load_policy
 from judgekit.calibration.inputs.levels import criteria_in, refuse_mixed_levels, yes_no_metrics
 from judgekit.calibration.policy import DEFAULT_POLICY, Policy
-from judgekit.errors import InputError, listing, require_counts, suggest
+from judgekit.errors import InputError, listing, suggest
 from judgekit.files.models import Name, Versioned
 from judgekit.files.reading import PathLike, as_path
 from judgekit.files.yaml import ParsedFile, read_document
 from judgekit.judges.protocol import Fingerprint
 from judgekit.leaderboard.expected import Expected
-from judgekit.leaderboard.record import ATTEMPTS, RECORD, Attempt, BoardRecord, Terms, Withdrawal
+from judgekit.leaderboard.record import ATTEMPTS, RECORD, Attempt, BoardRecord, Terms
 from judgekit.metrics.rubric import Metric, require_scales
 from judgekit.metrics.yes_no import YES_NO
 from judgekit.ratings.layout import RATINGS, KnownMetrics
@@ -198,29 +198,6 @@ def load_board(path: Board | PathLike) -> Board:
             file=board.path,
         )
     return board
-
-
-def withdraw(attempt: int, *, board: Board | PathLike, reason: str | None = None) -> Withdrawal:
-    """Take an admitted attempt out of a board's ranks, for good. The leaderboard lists it.
-
-    It still counts as an attempt of its team, which gets a higher score only by beating it
-    significantly, and its name and episodes stay taken. Withdrawing it again changes nothing.
-
-    Args:
-        attempt: Its number, as the gate and the leaderboard give it.
-        board: The board's file.
-        reason: Why, for the leaderboard's readers.
-    """
-    require_counts(attempt=attempt)
-    if not isinstance(reason, str | None):
-        raise InputError(f"reason: expected a string, not {type(reason).__name__}.")
-    board = load_board(board)
-    admitted = {one.number: one for one in board.admitted()}
-    if (entry := admitted.get(attempt)) is None:
-        known = listing((f"{n} ({one.system})" for n, one in admitted.items()), 20) or "none"
-        problem = f"attempt {attempt} was never admitted. Admitted: {known}."
-        raise InputError(problem, file=board.path)
-    return board.record.withdraw(entry, (reason or "").strip() or "no reason given")
 
 
 def _record_elsewhere(board: Board) -> str | None:

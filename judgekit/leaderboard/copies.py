@@ -101,6 +101,17 @@ def copies(
     return _Search(episodes, given).copies(episodes) | found
 
 
+def share_episodes(
+    one: Sequence[Sketch], other: Sequence[Sketch], calibrated: Iterable[Trajectory]
+) -> bool:
+    """Whether the first entry has a copy of any episode of the second."""
+    return bool(_Search(other, _indexed(sketches(calibrated))).copies(one))
+
+
+def sketches(episodes: Iterable[Trajectory], whose: str = "") -> list[Sketch]:
+    return [Sketch(one, one.id + whose) for one in episodes]
+
+
 class _Index:
     """Episodes of one scenario. A search takes the same time however many there are."""
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from operator import not_
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -58,6 +59,10 @@ class Withdrawal(Printable, Entrant):
 
     time: datetime
     reason: str
+    successors: dict[str, Entrant] = Field(default_factory=dict, exclude_if=not_)
+    """By metric, the attempt that became the team's entry in its place."""
+    along: tuple[Entrant, ...] = Field(default=(), exclude_if=not_)
+    """The attempts that hold its episodes too. A leaderboard lists each by itself instead."""
 
     @property
     def words(self) -> str:
@@ -68,6 +73,10 @@ class Withdrawal(Printable, Entrant):
 
     def describe(self) -> Iterator[Block]:
         yield Finding(f"Withdrawn: {self.words}", strong=True)
+        if self.along:
+            yield f"With it, for the same episodes: {', '.join(one.who for one in self.along)}."
+        for metric, one in self.successors.items():
+            yield Finding(f"On {metric}, {one.who} takes its place, and its score is public.")
         yield "It still counts as an attempt, and its name and episodes stay taken."
 
 
@@ -138,7 +147,7 @@ class Attempt(Printable, Versioned):
     drift: dict[str, Estimate] = Field(default_factory=dict)
     """By metric, the judge's fresh scores minus its calibrated ones, if it came to that."""
     placings: dict[str, Placing] = Field(default_factory=dict)
-    """By metric, if it was admitted."""
+    """By metric, if it was admitted. On a withdrawal's line, `against` is what took its place."""
 
     @model_validator(mode="after")
     def _check_outcome(self) -> Self:
@@ -182,6 +191,8 @@ def describe_reasons(reasons: Sequence[Reason], flags: Sequence[Reason]) -> Iter
 
 def _placed(placing: Placing) -> str:
     if not (old := placing.against):
+        if not placing.stands:
+            return "its score stays withheld, as an earlier attempt of the team is not entered."
         return f"{placing.judge_score}, the team's first entry."
     held = f"{old.system} (attempt {old.attempt})"
     if placing.stands:
@@ -213,7 +224,10 @@ class BoardRecord:
             codes = [reason.code for reason in one.reasons]
             if codes == [_WITHDRAWN] and any(one.entrant == old.entrant for old in attempts):
                 why = one.reasons[0].message
-                withdrawals[one.number] = Withdrawal(**dict(one.entrant), time=one.time, reason=why)
+                taking = {name: own.against for name, own in one.placings.items() if own.against}
+                withdrawals[one.number] = Withdrawal(
+                    **dict(one.entrant), time=one.time, reason=why, successors=taking
+                )
             elif one.number == len(attempts) + 1 and _WITHDRAWN not in codes:
                 attempts.append(one)
             else:
@@ -224,15 +238,19 @@ class BoardRecord:
                 raise InputError(problem, file=file, line=number)
         return attempts, withdrawals
 
-    def withdraw(self, attempt: Attempt, reason: str) -> Withdrawal:
-        """Add that second line, unless it is there."""
-        same = attempt.model_dump(include={"number", "team", "system", "terms"})
+    def withdraw(
+        self, attempts: Iterable[Attempt], reason: str, successors: dict[str, Entrant]
+    ) -> None:
+        """Add that second line for each. Only while `locked`."""
         why = Reason(code=_WITHDRAWN, message=reason)
         now = datetime.now(UTC).replace(microsecond=0)
-        with self.locked():
-            if attempt.number not in self.withdrawals():
-                self.append(Attempt(**same, time=now, admitted=False, reasons=(why,)))
-        return self.withdrawals()[attempt.number]
+        placed = {
+            metric: Placing(stands=False, against=one, judge_score=None)
+            for metric, one in successors.items()
+        }
+        for attempt in attempts:
+            same = attempt.model_dump(include={"number", "team", "system", "terms"})
+            self.append(Attempt(**same, time=now, admitted=False, reasons=(why,), placings=placed))
 
     def workspace(self, key: str) -> Path:
         """Where a submission is scored. It outlives a refusal or a kill, so a retry resumes."""

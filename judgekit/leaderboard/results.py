@@ -177,7 +177,7 @@ class Leaderboard(Printable, Versioned):
     refusals: dict[str, int] = Field(default_factory=dict)
     """The number of refused attempts by code, commonest first. An attempt can have several."""
     other_terms: tuple[Unranked, ...] = ()
-    """Admitted before the board's judge, metrics or scenarios changed, and so not ranked."""
+    """Admitted before the board's judge, metrics or scenarios changed, and not entered again."""
     withdrawn: tuple[Withdrawal, ...] = Field(default=(), exclude_if=lambda found: not found)
     notes: tuple[str, ...] = ()
 
@@ -296,10 +296,11 @@ def headline(standings: Standings) -> str:
     first = ranked[0]
     if len(ranked) == 1:
         return f"{first.system} is the only entry, so there is nothing to rank it against."
-    rivals = [entry.system for entry in ranked[1:] if entry.ranks and entry.ranks[0] == 1]
     if not _leader_on(standings):
-        others = listing(rivals) or "another"
-        return f"No clear leader: {first.system} scores best, but {others} could be first."
+        rivals = listing(entry.system for entry in ranked if entry.ranks and entry.ranks[0] == 1)
+        # A corrected score and an uncorrected one are not on one scale.
+        best = f" {first.system} scores best." * (len({e.corrected for e in ranked}) == 1)
+        return f"No clear leader. First place is open to: {rivals}.{best}"
     own = (lead for lead in standings.leads if lead.ahead == first.system)
     closest = min(own, key=lambda lead: lead.headline.value or 0)
     basis = "corrected score" if closest.corrected else score_heading(standings).lower()

@@ -1,7 +1,7 @@
 """`rank`: the standings of a board, derived afresh from its record, or of some pairwise runs."""
 
 import shlex
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from operator import attrgetter
@@ -10,17 +10,17 @@ from typing import Any, TypeAlias
 
 from judgekit.calibration.certificate import Certificate, load_certificate
 from judgekit.calibration.findings import cautions, check_finding, shown_checks, terms
-from judgekit.calibration.inputs.raters import copiers
 from judgekit.calibration.judge_score import correction, per_trajectory
 from judgekit.calibration.policy import Thresholds, on_scale
 from judgekit.calibration.scored import scenarios_in
-from judgekit.errors import InputError, listing
+from judgekit.errors import InputError
 from judgekit.files.reading import PathLike, as_path
 from judgekit.importers.paths import one_or_many
 from judgekit.leaderboard.board import Board, load_board
 from judgekit.leaderboard.choices import pair_standings, pair_tables
+from judgekit.leaderboard.labels import Labels, board_labels
 from judgekit.leaderboard.record import Attempt, Entrant
-from judgekit.leaderboard.resubmission import ScoredAttempt, TeamHistory, team_histories
+from judgekit.leaderboard.resubmission import ScoredAttempt, Team, TeamHistory
 from judgekit.leaderboard.results import (
     COMPUTED,
     CheckLine,
@@ -33,20 +33,17 @@ from judgekit.leaderboard.results import (
 from judgekit.leaderboard.style import style_of
 from judgekit.metrics.ordinal import Scale
 from judgekit.metrics.rubric import Metric
-from judgekit.ratings.calls import Item
+from judgekit.ratings.calls import Item, grouped
 from judgekit.ratings.rows import Rating
 from judgekit.runs.folder import Run, is_run, open_run
 from judgekit.stats.estimate import Estimate
 from judgekit.stats.means import Correction
 from judgekit.stats.ranks import Gap, Ranking, paired_gap, rank_ranges
 from judgekit.stats.regression import style_controlled
-from judgekit.summary.labels import drawn_labels
 from judgekit.trajectory.scenario import Scenario
 
 Styles: TypeAlias = Callable[[int | None], Mapping[Item, Mapping[str, float]]]
 """From an attempt's number to the style of each of its trajectories."""
-Labels: TypeAlias = Mapping[int | None, Sequence[Rating]]
-"""By the number of the attempt that they are about."""
 
 
 def rank(
@@ -90,28 +87,22 @@ def _of_pairs(runs: Sequence[Run], certificate: Certificate | None) -> Leaderboa
 def _of_board(board: Board) -> Leaderboard:
     attempts, withdrawn = board.attempts(), board.record.withdrawals()
     admitted = [attempt for attempt in attempts if attempt.admitted]
-    current = [attempt for attempt in admitted if board.is_current(attempt)]
-    # A label may be about an attempt that is no longer ranked, so labels need those runs too.
-    runs = {one.number: board.run_of(one) for one in (admitted if board.labels else current)}
-    labels, notes = _assign_labels(board, runs)
-    _refuse_copiers(board, runs, labels)
-    for one in current:  # What `judgekit label` collected on the attempt's run in the record.
-        drawn = drawn_labels(runs[one.number]).labels.values()
-        labels.setdefault(one.number, []).extend(label for own in drawn for label in own)
+    runs = {one.number: board.run_of(one) for one in admitted}
+    labels, notes = board_labels(board, runs)
 
     @cache
     def styles(number: int | None) -> dict[Item, dict[str, float]]:
         return {(t.system, t.id, None): style_of(t) for t in runs[number].trajectories()}
 
-    histories = team_histories(board, ((one, runs[one.number]) for one in current))
+    teams = [Team(board, own, runs) for own in grouped(admitted, attrgetter("team")).values()]
+    histories = [team.histories(withdrawn) for team in teams]
     metrics = (
-        _by_scores(board, metric, histories[metric.name].values(), styles, labels)
+        _by_scores(board, metric, [own[metric.name] for own in histories], styles, labels)
         for metric in map(board.expected.bounded, board.metrics)
     )
     certificate = board.certificate
-    outdated = [
-        one for one in admitted if not board.is_current(one) and one.number not in withdrawn
-    ]
+    counting = {one.number for team in teams for one in team.attempts} - withdrawn.keys()
+    outdated = _waiting(board, [one for one in admitted if one.number in counting])
     where = f"The record is the folder {board.record.folder.name}, beside {board.path.name}."
     codes = Counter(code for one in attempts for code in sorted({r.code for r in one.reasons}))
     return Leaderboard(
@@ -127,18 +118,28 @@ def _of_board(board: Board) -> Leaderboard:
             for one in outdated
         ),
         withdrawn=tuple(withdrawn.values()),
-        notes=(*([] if attempts else [where]), *notes, *_to_enter(board, outdated, current)),
+        notes=(*([] if attempts else [where]), *notes, *_to_enter(board, outdated)),
     )
 
 
-def _to_enter(
-    board: Board, outdated: Iterable[Attempt], current: Iterable[Attempt]
-) -> Iterator[str]:
-    """Where only the judge has changed, the record holds all that it takes."""
-    back = {(one.team, one.system) for one in current}
+def _waiting(board: Board, attempts: Sequence[Attempt]) -> list[Attempt]:
+    """Those under earlier terms. One that had to be run anew is back once its name is."""
+    back = {(one.team, one.system) for one in attempts if board.is_current(one)}
+    return [
+        one
+        for one in attempts
+        if not board.is_current(one) and (_fits(board, one) or (one.team, one.system) not in back)
+    ]
+
+
+def _fits(board: Board, one: Attempt) -> bool:
+    """Where only the judge has changed, the record holds all that it takes to enter it again."""
+    return one.terms.model_copy(update={"fingerprints": board.terms.fingerprints}) == board.terms
+
+
+def _to_enter(board: Board, outdated: Iterable[Attempt]) -> Iterator[str]:
     for one in outdated:
-        judged_today = one.terms.model_copy(update={"fingerprints": board.terms.fingerprints})
-        if judged_today == board.terms and (one.team, one.system) not in back:
+        if _fits(board, one):
             run = f"{board.record.folder.name}/{one.run}"
             words = shlex.join([run, "--board", board.path.name, f"--team={one.team}"])
             yield f"To enter attempt {one.number} again, beside the board: `judgekit gate {words}`"
@@ -315,65 +316,3 @@ def _correction(board: Board, one: ScoredAttempt, labels: Sequence[Rating]) -> C
     answered = board.expected.answered(run, metric.name)
     [series] = metric.scale.series
     return correction(metric, series, ratings, labels, units, counted=counted, answered=answered)
-
-
-def _assign_labels(
-    board: Board, runs: Mapping[int | None, Run]
-) -> tuple[dict[int | None, list[Rating]], list[str]]:
-    """The board's labels by the number of the attempt that they are about, and notes on the rest.
-
-    Resubmissions reuse names and ids, so a label counts only if all the trajectories that it fits
-    have the same content, in any admitted attempt and in the calibrated run.
-    """
-    by_id: dict[str, dict[tuple[int | None, str | None], Rating]] = defaultdict(dict)
-    for number, run in (*runs.items(), (None, board.run)) if board.labels else ():
-        for row in run.ratings():
-            by_id[row.trajectory][number, row.system] = row
-
-    own: dict[int | None, list[Rating]] = defaultdict(list)
-    unmatched, ambiguous = [], []
-    for label in board.labels:
-        found = [
-            (number, row)
-            for (number, system), row in by_id[label.trajectory].items()
-            if label.system in (None, system, f"{system}#{number}")
-            and label.content_hash in (None, row.content_hash)
-        ]
-        submitted = [(number, row) for number, row in found if number is not None]
-        if not submitted or label.variant:
-            unmatched.append(label)
-        elif len({row.content_hash for _, row in found}) > 1:
-            ambiguous.append(label)
-        else:
-            for number, row in submitted:
-                place = {"system": row.system, "scenario": row.scenario}
-                own[number].append(label.model_copy(update=place))
-
-    notes = []
-    if unmatched:
-        notes.append(f"Labels left out, as they match no admitted attempt: {_named(unmatched)}.")
-    if ambiguous:
-        notes.append(
-            f"Labels left out, as several trajectories had their id: {_named(ambiguous)}. Add the "
-            "attempt's number to their system, as in my-agent#3, or a content_hash column."
-        )
-    return own, notes
-
-
-def _named(labels: Sequence[Rating]) -> str:
-    names = (" of ".join(filter(None, (row.trajectory, row.system))) for row in labels)
-    return f"{len(labels)} ({listing(dict.fromkeys(names), 3)})"
-
-
-def _refuse_copiers(board: Board, runs: Mapping[int | None, Run], labels: Labels) -> None:
-    """A copy of the judge would pass its scores off as people's, for one entry or for all."""
-    ratings = {n: [*runs[n].ratings(), *runs[n].units()] for n in labels}
-    for numbers in (*([number] for number in labels), list(labels)):
-        scores, given = (
-            [row.model_copy(update={"system": str(n)}) for n in numbers for row in rows[n]]
-            for rows in (ratings, labels)
-        )
-        for rater, problem in copiers(scores, given):
-            if rater not in board.settings.people:
-                advice = "Remove them, or list the rater under `people` if they are a person's own."
-                raise InputError(f"{problem} {advice}", file=board.path)

@@ -15,7 +15,7 @@ from judgekit.document.wording import counted
 from judgekit.errors import InputError, listing, suggest, warn
 from judgekit.files.models import digest
 from judgekit.leaderboard.board import Board
-from judgekit.leaderboard.copies import Sketch, copies
+from judgekit.leaderboard.copies import copies, sketches
 from judgekit.leaderboard.injection import find_injections
 from judgekit.leaderboard.record import Attempt, Reason
 from judgekit.leaderboard.style import style_flags
@@ -158,14 +158,14 @@ def _not_recorded(entry: Submission) -> Iterator[str]:
 
 def _duplicates(entry: Submission) -> Iterator[str]:
     """Only admitted attempts count, so that no refusal blocks a retry."""
-    board = entry.board
+    board, withdrawn = entry.board, entry.board.record.withdrawals()
     earlier = (
-        _sketches(board.run_of(one).trajectories(), f" of {one.system} (attempt {one.number})")
+        sketches(board.run_of(one).trajectories(), f" of {one.system} (attempt {one.number})")
         for one in board.admitted()
-        # After a change of terms, a team may enter its own episodes again.
-        if board.is_current(one) or not entry.shares_team_with(one)
+        # After a change of terms, a team may enter its own episodes again, unless withdrawn.
+        if board.is_current(one) or one.number in withdrawn or not entry.shares_team_with(one)
     )
-    found = copies(_sketches(entry.everything), earlier, _sketches(board.calibrated))
+    found = copies(sketches(entry.everything), earlier, sketches(board.calibrated))
     if clauses := [f"{e.id} repeats {found[e.id]}" for e in entry.everything if e.id in found]:
         yield f"Each episode must be a run of its own, but {listing(clauses)}."
 
@@ -278,10 +278,6 @@ def _bound(trajectory: Trajectory, scenarios: Sequence[Scenario]) -> Trajectory 
     if len(scenarios) == 1 and not (trajectory.scenario or scenarios[0].match):
         return bind(trajectory, scenarios[0])
     return bind(trajectory, scenarios)
-
-
-def _sketches(episodes: Sequence[Trajectory], whose: str = "") -> list[Sketch]:
-    return [Sketch(one, one.id + whose) for one in episodes]
 
 
 def _unrated(ratings: Iterable[Rating], entry: Submission, *, deserted: bool) -> Iterator[Rating]:

@@ -19,20 +19,26 @@ JUDGE = ScriptedJudge(quality=lambda request: float(request.view.trajectory.even
 class ScriptedBoard:
     def __init__(self, folder, **metric):
         self.path, self._serial = folder / "board.yaml", count()
-        episodes = self.episodes("calibrated", [1, 2, 3, 4, 5])
-        run = score(episodes, judge=JUDGE, out=folder / "run", rubric=rubric(**metric))
         write_json(folder / "policy.json", {"name": "plain", "require": ["alignment"]})
+        self._calibrate("run", "calibration", **metric)
+        write_json(folder / "scenarios.json", [{"id": f"s{i}"} for i in range(SCENARIOS)])
+        files = {"run": "run", "certificate": "calibration", "scenarios": "scenarios.json"}
+        write_json(self.path, files | {"name": "Town", "episodes": 1, "policy": "policy.json"})
+
+    def _calibrate(self, run, certificate, **metric):
+        folder, episodes = self.path.parent, self.episodes("calibrated", [1, 2, 3, 4, 5])
         calibrate(
-            run,
+            score(episodes, judge=JUDGE, out=folder / run, rubric=rubric(**metric)),
             human=save(folder / "people.jsonl", labels("calibrated", [1, 2, 3, 4, 5])),
-            out=folder / "calibration",
+            out=folder / certificate,
             policy=folder / "policy.json",
             probe_size=0,
             people=["ana"],
         )
-        write_json(folder / "scenarios.json", [{"id": f"s{i}"} for i in range(SCENARIOS)])
-        files = {"run": "run", "certificate": "calibration", "scenarios": "scenarios.json"}
-        write_json(self.path, files | {"name": "Town", "episodes": 1, "policy": "policy.json"})
+
+    def renew(self, **metric):
+        self._calibrate("run-2", "calibration-2", **metric)
+        edit_board(self.path, run="run-2", certificate="calibration-2")
 
     def copied_to(self, folder):
         """Quicker than calibrating again."""

@@ -1,0 +1,167 @@
+"""What a board keeps by attempt holds through a renewal, and a withdrawal on either side."""
+
+import pytest
+
+from judgekit import gate, rank, withdraw
+from judgekit.leaderboard import resubmission as rule
+from judgekit.leaderboard.board import load_board
+from judgekit.leaderboard.results import headline, unranked
+from tests.support.boards import edit_board, save
+from tests.support.standings import JUDGE, ScriptedBoard, labels
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    board = ScriptedBoard(tmp_path_factory.mktemp("built"))
+    edit_board(board.path, people=["ana"], drift_sample=10)
+    return board
+
+
+@pytest.fixture
+def board(built, tmp_path):
+    return built.copied_to(tmp_path / "board")
+
+
+def renew(board, min_coverage=0.5):
+    edit_board(board.path, min_coverage=min_coverage)
+
+
+def run_of(board, number):
+    opened = load_board(board)
+    return opened.run_of(opened.attempts()[number - 1])
+
+
+def again(board, number, change=lambda episodes: episodes, **options):
+    return gate(change(run_of(board, number).trajectories()), board=board, judge=JUDGE, **options)
+
+
+def entries(board):
+    return [(e.attempt, round(e.headline.value, 2)) for e in rank(board).metrics[0].entries]
+
+
+def test_labels_follow_their_episodes_under_any_name(board):
+    board.submit("flattered", [4, 5])
+    board.submit("plain", [3, 4])
+    board.label(labels("flattered#1", [1, 2]))
+    (folder := run_of(board, 2).path / "labels").mkdir()
+    save(folder / "ana.jsonl", labels("plain", [2, 3]))
+    renew(board)
+    again(board, 1)
+    [note] = rank(board).notes
+    assert "attempt 2" in note
+    assert ": 40 (" in note
+
+    def renamed(episodes):
+        return [one.model_copy(update={"id": f"x{one.id}", "system": "new"}) for one in episodes]
+
+    again(board, 2, renamed, team="plain")
+    assert entries(board) == [(4, 2.5), (3, 1.5)]
+    assert (rank(board).notes, unranked(rank(board))) == ((), "")
+
+    board.label(labels("flattered#1", [1, 2]) + labels("flattered#3", [3, 3]))
+    assert entries(board)[0] == (3, 3)
+
+
+def test_labels_do_not_follow_into_an_entry_that_they_were_not_drawn_from(board):
+    board.submit("agent", [4, 5])
+    board.label(labels("agent#1", [1, 2]))
+    renew(board)
+    again(board, 1, lambda old: old[:20] + board.episodes("agent", [4, 5])[20:])
+    assert entries(board) == [(2, 4.5)]
+    assert ": 40 (" in rank(board).notes[0]
+
+
+@pytest.mark.parametrize("system", ["agent#1", "agent"])
+def test_labels_do_not_follow_to_another_question(board, system):
+    board.submit("agent", [4, 5])
+    board.label(labels(system, [1, 2]))
+    board.renew(question="Is it rude?")
+    assert "gate" in rank(board).notes[-1]
+    again(board, 1)
+    assert entries(board) == [(2, 4.5)]
+    [note] = rank(board).notes
+    assert ": 40 (" in note
+
+
+def test_each_attempt_is_offered_until_its_own_episodes_are_back(board):
+    board.submit("agent", [1, 2])
+    board.submit("agent", [4, 5])
+    board.renew(question="Is it rude?")
+    again(board, 1)
+    found = rank(board)
+    assert [one.attempt for one in found.other_terms] == [2]
+    assert ["attempt 2 again" in note for note in found.notes] == [True]
+
+
+def test_withdrawn_episodes_are_refused_after_a_renewal(board):
+    board.submit("agent", [4, 5])
+    withdraw(1, board=board)
+    renew(board)
+    assert [reason.code for reason in again(board, 1).reasons] == ["duplicate_episodes"]
+
+
+@pytest.mark.parametrize(("named", "other"), [(1, 2), (2, 1)])
+def test_a_withdrawal_takes_every_attempt_that_holds_the_episodes(board, named, other):
+    board.submit("agent", [4, 5])
+    renew(board)
+    again(board, 1, lambda old: old[:1] + board.episodes("agent", [4, 5])[1:])
+    gone = withdraw(named, board=board)
+    assert [one.attempt for one in gone.along] == [other]
+    assert f"attempt {other}" in str(gone)
+    assert withdraw(named, board=board) == gone
+    found = rank(board)
+    assert (entries(board), found.other_terms, len(found.withdrawn)) == ([], (), 2)
+
+
+def test_a_withdrawal_names_the_score_that_it_publishes_and_a_renewal_keeps_it(board):
+    board.submit("agent", [4, 5])
+    board.submit("agent", [3, 4])
+    gone = withdraw(1, board=board)
+    assert gone.successors["quality"].attempt == 2
+    assert "attempt 2" in str(gone)
+    renew(board)
+    again(board, 2)
+    assert entries(board) == [(3, 3.5)]
+
+
+def test_a_renewal_does_not_lift_a_lucky_score_over_a_withdrawn_one(board):
+    board.submit("agent", [2, 4])
+    board.submit("agent", [4.4, 2])
+    assert withdraw(1, board=board).successors == {}
+    renew(board)
+    attempt = again(board, 2)
+    assert attempt.placings["quality"].judge_score is None
+    assert "withheld" in str(attempt)
+    assert entries(board) == []
+
+
+def test_the_order_of_entering_again_picks_no_entry(board):
+    board.submit("agent", [2, 4])
+    board.submit("agent", [4.4, 2])
+    renew(board)
+    assert again(board, 2).placings["quality"].judge_score is None
+    assert again(board, 1).placings["quality"].stands
+    assert entries(board) == [(4, 3)]
+
+
+def test_each_submission_counts_once_towards_the_level(board, monkeypatch):
+    for scores in ([2], [1], [1]):
+        board.submit("agent", scores)
+    withdraw(2, board=board)
+    renew(board)
+    again(board, 1)
+    board.submit("agent", [4, 5])
+    levels = []
+    monkeypatch.setattr(
+        rule, "advances", lambda *_, resubmission, bounds: levels.append(resubmission)
+    )
+    rank(board)
+    assert levels == [3]
+
+
+def test_nobody_scores_best_across_corrected_and_uncorrected_scores(board):
+    board.submit("a", [2, 4])
+    board.submit("b", [4, 1.8])
+    assert "a scores best" in headline(rank(board).metrics[0])
+    board.label(labels("a", [1, 3]))
+    assert "best" not in headline(rank(board).metrics[0])
