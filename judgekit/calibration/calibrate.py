@@ -267,8 +267,8 @@ def _result(evidence: JudgeEvidence, by: Sequence[str]) -> Result:
         systems=tuple(comparison.systems(thresholds.max_failure_rate)),
         counts=counts,
         confusion=tuple(
-            ConfusionCell(judge=judge, human=human, count=count)
-            for judge, human, count in confusion(answers)
+            ConfusionCell(judge=judge, human=human, count=count, share=share)
+            for judge, human, count, share in confusion(answers)
         ),
         histograms={"judge": histogram(answers.judge), "human": histogram(answers.people.scores)},
         fingerprint=fingerprint,

@@ -23,6 +23,7 @@ Ranks = Mapping[tuple[str, str], RankedJudge]
 _SHARES = {"Agreement": "agreement", "Precision": "precision", "Recall": "recall"}
 _RATES = {"Judge's rate": "judge_rate", "Corrected rate": "human_rate"}
 _CELLS = {"Both yes": (1, 1), "Judge only": (1, 0), "Labels only": (0, 1), "Both no": (0, 0)}
+RATE_OF_YES = "For yes and no, a score is the rate of yes, even where no is the better answer."
 _PLACES = 3
 _RANKING = (
     "A judge is ahead of another where its lead in agreement, paired over what both scored, holds "
@@ -171,6 +172,7 @@ def systems_table(results: Sequence[Result], provenance: Provenance) -> Block:
     rows: list[Row] = [
         {
             **_names(result),
+            "Rate of": "yes" * ("precision" in result.statistics),
             "System": own.system or UNNAMED,
             "Judge's score, uncorrected [95%]": EstimateCell(own.judge_score),
             "Corrected score [95%]": EstimateCell(own.human_scale_score),
@@ -182,14 +184,19 @@ def systems_table(results: Sequence[Result], provenance: Provenance) -> Block:
         return ""
     others = joined(other_sources(provenance))
     legend = sentences(
-        *sorted(set(map(_basis, results))), others and f"The labels are {others}, not people's."
+        *sorted(set(map(_basis, results))),
+        RATE_OF_YES * any(row["Rate of"] for row in rows),
+        others and f"The labels are {others}, not people's.",
     )
     return Table.from_rows(rows, legend=legend)
 
 
 def _basis(result: Result) -> str:
     if not result.kind.words.corrected:
-        return "For choices, the two are the win rates by the judge and by the labels."
+        return (
+            "For choices, the two are win rates: the judge's over all its pairs, and the labels' "
+            "over the labelled ones."
+        )
     by_unit = result.level == "unit" and "precision" in result.statistics
     weights = "each yes/no unit counts once" if by_unit else "scenarios weigh the same"
     return f"Each system is corrected with its own labels, which must be random, and {weights}."

@@ -211,6 +211,10 @@ def offset_finding(result: Result) -> str:
     low, high = round(offset.low or 0, 2), round(offset.high or 0, 2)
     if low <= 0 <= high:
         return ""
+    if "precision" in result.statistics:
+        return (
+            f"It says yes {'more' if low > 0 else 'less'} often than the labels: offset = {offset}."
+        )
     side = "above" if low > 0 else "below"
     return f"It scores {side} the labels, so its means are on another scale: offset = {offset}."
 

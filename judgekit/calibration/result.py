@@ -134,6 +134,8 @@ class ConfusionCell(StrictModel):
     judge: int
     human: int
     count: int
+    share: float | None = Field(default=None, exclude_if=lambda share: share is None)
+    """Of all items, by the sample's weights. Earlier certificates lack it."""
 
 
 class Slice(StrictModel):

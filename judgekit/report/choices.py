@@ -8,7 +8,7 @@ from judgekit.document.wording import counted, in_words, readable, sentences
 from judgekit.report.evidence import withheld
 from judgekit.report.paper import basis, losses
 from judgekit.report.run import RunReport
-from judgekit.summary.choices import EVEN, PairSummary, Tally
+from judgekit.summary.choices import EVEN, PairSummary, Tally, slot_bias
 
 
 class ChoicesReport(RunReport[PairSummary]):
@@ -26,7 +26,7 @@ class ChoicesReport(RunReport[PairSummary]):
         return zip(self.means, self.summary.rows(), strict=True)
 
     def charts(self, means: Sequence[Tally]) -> Iterator[Chart]:
-        [tally], label = means, f"{self.summary.a.system} beats {self.summary.b.system}"
+        [tally], label = means, f"Share of {self.subject}"
         note = (
             f"{tally.wins_a} won · {tally.wins_b} lost · {tally.ties} tied · {tally.flips} "
             f"flipped · {tally.failures} failed · {tally.not_applicable} not applicable"
@@ -49,7 +49,7 @@ class ChoicesReport(RunReport[PairSummary]):
         for own in tallies:
             counts = own.wins_a, own.wins_b, own.ties, own.flips
             share = own.cell(own.win_share, "*" * own.significant, EVEN)
-            rows.append([readable(own.metric), *counts, share])
+            rows.append([readable(own.metric), *counts, share, own.cell(own.first_slot_rate)])
             asked, idle = own.calls, own.not_applicable
             rates[in_words(own.metric)] = own.failures / max(asked, 1), idle / (asked + idle)
             repeated |= sum(counts) > own.pairs
@@ -57,12 +57,13 @@ class ChoicesReport(RunReport[PairSummary]):
         rests = f", in {basis(sizes, 'pair')}" if sizes else ""
         legend = sentences(
             "A pair has flipped if its two orders disagree. The share is over both orders, a tie "
-            "counting half.",
+            f"counting half. The first slot wins {EVEN} where the order does not matter.",
+            *(text for own in tallies for text in slot_bias(own)),
             "Each repeat is counted." * repeated,
             f"* Differs from {EVEN} at the 5% level." * any(own.significant for own in tallies),
             *losses(rates, "pair"),
         )
-        headings = "Metric", "Won", "Lost", "Tied", "Flipped", "Win share"
+        headings = "Metric", "Won", "Lost", "Tied", "Flipped", "Win share", "First slot"
         caption = f"Wins of {self.subject} by the judge {judge}{rests}"
         table = Table(headings, rows, name="wins", caption=caption, legend=legend)
         yield self.captioned(table, tallies)

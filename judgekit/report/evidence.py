@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from math import inf
+from math import inf, isclose
 from statistics import fmean
 
 from judgekit.calibration.certificate import Certificate
 from judgekit.calibration.checks.registry import deciding_estimates
 from judgekit.calibration.comparison import Comparison
-from judgekit.calibration.figure_tables import slice_tables
+from judgekit.calibration.figure_tables import RATE_OF_YES, slice_tables
 from judgekit.calibration.findings import (
     UNNAMED,
     causes,
@@ -196,15 +196,23 @@ def _confusion(result: Result) -> Block:
     codes = result.codes
     counts = {name: [cells[own, other] for other in codes.values()] for name, own in codes.items()}
     totals = {other: sum(cells[own, other] for own in codes.values()) for other in codes.values()}
-    matched = [percent(cells[c, c] / total) if total else MISSING for c, total in totals.items()]
+    shares = {(cell.judge, cell.human): cell.share or 0 for cell in result.confusion}
+    columns = {other: sum(shares.get((own, other), 0) for own in totals) for other in totals}
+    matched = [percent(shares.get((c, c), 0) / n) if n else MISSING for c, n in columns.items()]
+    # Where one of the judge's answers has no label, no weight makes the labels stand for all.
+    rate = result.statistics.get("human_rate")
+    known = any(shares.values()) and not (rate and rate.value is None)
+    weighted = any(not isclose(shares[cell], n / cells.total()) for cell, n in cells.items())
     unused = [name for name, code in codes.items() if not totals[code]]
     caption = sentences(
-        f"Each rater's label counts once, against {result.kind.words.counted}. "
-        "Matched is the share of a column that the judge gave too.",
+        f"Each rater's label counts once, against {result.kind.words.counted}.",
+        "Matched is the share of a column that the judge gave too." * known,
+        f"The labels are not spread evenly over the {result.words.items}, so it is weighted to "
+        "stand for all, and the counts are not." * (known and weighted),
         f"No rater used {', '.join(unused)}, so nothing shows that the judge would recognise "
         f"{'them' if unused[1:] else 'it'}." * bool(unused),
     )
-    return fragment("confusion", counts, totals.values(), matched, caption)
+    return fragment("confusion", counts, totals.values(), matched * known, caption)
 
 
 def _margin_charts(result: Result, policy: Policy) -> Iterator[Block]:
@@ -241,7 +249,8 @@ def _systems(result: Result, comparison: Comparison | None, policy: Policy) -> B
     """A certificate holds no shares of labels, so those need the judge's rows."""
     words = result.kind.words
     if result.systems:
-        return Section(words.title, list(scores_chart(result.systems, result.scale, words)))
+        rates = hint(RATE_OF_YES * ("precision" in result.statistics))
+        return Section(words.title, [rates, *scores_chart(result.systems, result.scale, words)])
     if comparison is None:
         return ""
     briefs = map(BriefRating.of, comparison.judge.rows)

@@ -16,6 +16,7 @@ from judgekit.document.wording import (
     sentences,
     span,
 )
+from judgekit.metrics.checklist import Criterion
 from judgekit.ratings.calls import grouped
 from judgekit.report.evidence import scores_chart
 from judgekit.report.html import hint
@@ -23,14 +24,15 @@ from judgekit.report.paper import ADJUSTMENT, CORRECTION, basis, losses
 from judgekit.report.run import RunReport
 from judgekit.summary.common import AnyJudged, Judged
 from judgekit.summary.figures import Difference, Slice, SystemScore, label_of
-from judgekit.summary.layout import MOST_DIFFERENCES, describe_differences, slice_terms
+from judgekit.summary.layout import MOST_DIFFERENCES, describe_differences, slice_terms, tuned_terms
 from judgekit.summary.scores import Summary
 from judgekit.summary.slices import CRITERION
 from judgekit.summary.units import read_answers
 
 _CHECKLIST = (
     "A checklist's questions take yes or no. Code scores a trajectory as the weighted mean, over "
-    "the criteria that apply, of the share of units that pass, on the metric's scale."
+    "the criteria that apply, of the share of units with the expected answer, on the metric's "
+    "scale."
 )
 
 
@@ -57,7 +59,7 @@ class ScoresReport(RunReport[Summary]):
         checklists = {whose: self.run.rubric.metric(whose[1]).checklist for whose in answered}
         for (judge, metric), checklist in checklists.items():
             used = (one for one in checklist if one.name in answered[judge, metric])
-            if named := joined(in_words(c.name) + " (by code)" * bool(c.fact) for c in used):
+            if named := joined(map(_criterion, used)):
                 yield f"With {judge}, the checklist of {in_words(metric)} had answers to {named}."
         yield _CHECKLIST * any(checklists.values())
         if not all(checklists.values()):
@@ -73,7 +75,7 @@ class ScoresReport(RunReport[Summary]):
     def charts(self, means: Sequence[SystemScore]) -> Iterator[Block]:
         metric = self.run.rubric.metric(means[0].metric)
         if metric.checklist and any(one.units for one in means):
-            yield hint(f"A checklist: {', '.join(in_words(c.name) for c in metric.checklist)}.")
+            yield hint(f"A checklist: {', '.join(map(_criterion, metric.checklist))}.")
         if any(one.corrected for one in means):
             yield hint(
                 "The corrected figure, from a system's own random labels, is the one to quote."
@@ -141,14 +143,16 @@ class ScoresReport(RunReport[Summary]):
         headings = [readable(key), "System", "Trajectories", *headings]
         if key == CRITERION and not slices[0].label:  # Each has one metric, so they share a column.
             headings = ["Criterion", "Metric", "System", "Trajectories", "Mean"]
+            names = (readable(s.value) + f": {s.answer}" * bool(s.answer) for s in slices)
             rows = [
-                [readable(s.value), readable(s.metric), s.system, s.items, s.cell(s.judge_score)]
-                for s in slices
+                [name, readable(s.metric), s.system, s.items, s.cell(s.judge_score)]
+                for name, s in zip(names, slices, strict=True)
             ]
             caption = f"results by the judge {slices[0].judge}"
         facts = joined({in_words(s.value): None for s in slices if key == CRITERION and s.computed})
         legend = sentences(
             *slice_terms(slices),
+            *self._left_out(slices),
             facts and f"Code answers {facts}.",
             *_losses(slices, lambda one: f"{one.value} of {one.system}"),
         )
@@ -174,6 +178,7 @@ class ScoresReport(RunReport[Summary]):
         )
         adjusted = several and any(gap.headline.low is not None for gap in gaps)
         legend = sentences(
+            *self._left_out(gaps),
             "* Significant at 5%." * any(gap.significant for gap in gaps),
             "Intervals and tests are adjusted for all the comparisons on a metric." * adjusted,
             "‡ Leaves out the scenarios in which only one of the two has a score, so it need not "
@@ -187,6 +192,10 @@ class ScoresReport(RunReport[Summary]):
             ["A", "B", *headings], rows, name="differences", caption=caption, legend=legend
         )
         return self.captioned(table, gaps)
+
+    def _left_out(self, figures: Sequence[Judged]) -> Iterator[str]:
+        whose = {(one.judge, one.metric) for one in figures}
+        return tuned_terms([one for one in self.means if (one.judge, one.metric) in whose])
 
     def _pivot(
         self,
@@ -221,13 +230,19 @@ class ScoresReport(RunReport[Summary]):
         return f"{prefix}mean scores{'' if mixed else f' ({first})'} {judge}"
 
 
+def _criterion(one: Criterion) -> str:
+    remarks = ", ".join(["by code"] * bool(one.fact) + ["expecting no"] * (not one.expect))
+    return in_words(one.name) + f" ({remarks})" * bool(remarks)
+
+
 def _losses(scores: Sequence[Any], name: Callable[[Any], str]) -> Iterator[str]:
     named = {f"{name(one)} on {in_words(one.metric)}": one for one in scores}
     return losses({name: (s.failure_rate, s.not_applicable_rate) for name, s in named.items()})
 
 
 def _caveats(scores: Sequence[SystemScore]) -> Iterator[str]:
-    """Where units were sampled, failed or read in passages."""
+    """Where trajectories are left out, and where units were sampled, failed or read in passages."""
+    yield from tuned_terms(scores)
     whose = "{0.system} on {1}" + " by {0.judge}" * (len({one.judge for one in scores}) > 1)
     found = {whose.format(s, in_words(s.metric)): s.caveat for s in scores if s.caveat}
     yield from (f"For {name}: {caveat}." for name, caveat in found.items())

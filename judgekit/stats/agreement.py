@@ -167,11 +167,17 @@ def share_within(sample: Sample, points: int) -> Jackknifed:
     return weighted_mean(people.sums(close * 1.0) / people.counts, people.counts, sample.units)
 
 
-def confusion(sample: Sample) -> list[tuple[int, int, int]]:
-    """(judge's score, person's rating, count) for each pair of rounded values that occurs."""
-    pairs = np.column_stack([_rounded(sample.paired), _rounded(sample.people.scores)])
-    cells, counts = np.unique(pairs, axis=0, return_counts=True)
-    return [(int(a), int(b), int(count)) for (a, b), count in zip(cells, counts, strict=True)]
+def confusion(sample: Sample) -> list[tuple[int, int, int, float]]:
+    """(judge's score, person's rating, count, share) for each pair of rounded values that occurs.
+
+    The share is of all items. Each counts by its weight, which its ratings divide among them.
+    """
+    people, weights = sample.people, sample.units.weights
+    pairs = np.column_stack([_rounded(sample.paired), _rounded(people.scores)])
+    cells, at, counts = np.unique(pairs, axis=0, return_inverse=True, return_counts=True)
+    each = ((1 if weights is None else weights) / people.counts)[people.items]
+    shares = np.bincount(at.ravel(), each / each.sum())
+    return list(zip(*cells.T.tolist(), counts.tolist(), shares.tolist(), strict=True))
 
 
 def histogram(scores: Floats) -> dict[int, int]:

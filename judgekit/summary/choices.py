@@ -7,6 +7,7 @@ from typing import Any
 
 from judgekit.calibration.certificate import Certificate
 from judgekit.calibration.judge_score import UNCORRECTED, JudgeScore, judge_score
+from judgekit.calibration.policy import Thresholds
 from judgekit.document.blocks import Block, EstimateCell, Row
 from judgekit.errors import InputError
 from judgekit.files.models import StrictModel, Versioned
@@ -30,6 +31,7 @@ from judgekit.summary.common import (
     flat,
     groups_of,
     interval_notes,
+    is_level,
     judge_tables,
     lead_words,
     mean_cell,
@@ -103,7 +105,7 @@ class PairSummary(BaseSummary, Versioned):
     def _lead(self, tally: Tally) -> LeadFinding:
         a, b, share = self.a.system, self.b.system, tally.win_share
         size = EstimateCell(share, even=EVEN).text
-        if not (margin := round((share.value or 0) - EVEN, 10)):
+        if is_level(margin := (share.value or 0) - EVEN, tally.significant):
             return LeadFinding(tally, None, f"{a} and {b} are level: each wins a share of {size}.")
         ahead, behind = (a, b) if margin > 0 else (b, a)
         text = (
@@ -155,7 +157,23 @@ def summarize_choices(
     if left := [f"{len(s.unpaired)} of {s.system}" for s in (sides.a, sides.b) if s.unpaired]:
         notes.append(f"{WARNING}Episodes without a counterpart are left out: {', '.join(left)}.")
     results = tuple(_tally(group, copies) for group in groups)
+    notes[:0] = (WARNING + text for tally in results for text in slot_bias(tally))
     return PairSummary(a=sides.a, b=sides.b, results=results, **totals(run, rows, copies, notes))
+
+
+def slot_bias(tally: Tally) -> Iterator[str]:
+    """Where the first slot's rate is surely not a half, and beyond what calibration allows."""
+    rate = tally.first_slot_rate
+    if _is_uneven(rate) and abs((rate.value or 0) - EVEN) > Thresholds().position_margin:
+        yield (
+            f"The order sways {tally.judge} on {tally.metric}: the first slot wins "
+            f"{EstimateCell(rate, even=EVEN)}, and {tally.flips} of {tally.calls - tally.failures} "
+            f"pairs flip. That pulls the share towards {EVEN}, and may hide or shrink a gap."
+        )
+
+
+def _is_uneven(share: Estimate) -> bool:
+    return share.low is not None and share.high is not None and not share.low <= EVEN <= share.high
 
 
 def pair_status(orders: Sequence[Preference]) -> Status:
@@ -180,9 +198,8 @@ def _tally(group: Group[Preference], copies: Originals) -> Tally:
     pairs = list(grouped(group.rows, lambda row: (row.pair, row.repeat)).values())
     outcomes = Counter(map(_outcome, pairs))
     share = _share(pairs, copies, first_slot=False)
-    low, high = share.judge_score.low, share.judge_score.high
     return Tally(
-        significant=low is not None and high is not None and not low <= EVEN <= high,
+        significant=_is_uneven(share.judge_score),
         wins_a=outcomes["a"],
         wins_b=outcomes["b"],
         ties=outcomes[TIE],

@@ -167,6 +167,11 @@ def trust(figure: Judged) -> str:
     return "computed" if figure.computed else "trusted" if figure.calibrated else "uncalibrated"
 
 
+def is_level(gap: float, significant: bool) -> bool:
+    """A gap that prints as zero names no leader, unless it counts."""
+    return not (significant or round(gap, 2))
+
+
 def lead_words(about: Judged, significant: bool, gap: Estimate) -> str:
     """Whether a gap counts."""
     if gap.low is None:

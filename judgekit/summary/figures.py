@@ -2,7 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import combinations
+from operator import not_
 from typing import Any
+
+from pydantic import Field
 
 from judgekit.calibration.judge_score import JudgeScore, correction, judge_score, per_trajectory
 from judgekit.calibration.policy import Thresholds
@@ -35,6 +38,8 @@ class SystemScore(Judged, JudgeScore):
     """Corrected with the system's own random labels."""
     corrected: bool = False
     """Whether that has a value. It is then the headline, in place of `judge_score`."""
+    tuned_on: int | None = Field(default=None, exclude_if=not_)
+    """How many trajectories a judge learned from, where all the system's figures omit them."""
     units: int = 0
     """In the trajectories, once for each criterion and repeat."""
     units_judged: int = 0
@@ -86,6 +91,10 @@ class Slice(SystemScore):
     value: str
     label: str | None = None
     """The label whose share this is, on a categorical metric."""
+    answer: str | None = Field(default=None, exclude_if=not_)
+    """For a checklist's criterion, the one whose share this is: that which passes."""
+    without: str | None = Field(default=None, exclude_if=not_)
+    """The criteria that the system's whole score has, and this lacks."""
     human_scale_score: Estimate = Estimate.undefined("slices are not corrected")
     whole_calibrated: bool
     """Whether a certificate trusts the judge on the metric as a whole."""
@@ -142,12 +151,25 @@ def corrections(
                 yield (series.label, system), fit
 
 
-def with_correction(score: SystemScore, fits: Mapping[_Whose, Correction]) -> SystemScore:
-    """Failures may hide the worst episodes from the corrected mean as from the plain one."""
-    if (fit := fits.get((label_of(score), score.system))) is None:
-        return score
-    mean = score.judge_score if score.withheld else fit.mean()
-    return score.model_copy(update={"human_scale_score": mean, "corrected": mean.value is not None})
+def corrected_scores(
+    group: Group[BriefRating], kind: MetricKind, fits: Mapping[_Whose, Correction], drawn: Drawn
+) -> tuple[Group[BriefRating], list[SystemScore]]:
+    """With the rows behind them. All figures of a corrected system are of the same trajectories."""
+    means = {whose: fit.mean() for whose, fit in fits.items()}
+    systems = {system for (_, system), mean in means.items() if mean.value is not None}
+    left = {(r.system, r.trajectory) for r in group.rows if r.system in systems} & {*drawn.learned}
+    group = group._replace(rows=[r for r in group.rows if (r.system, r.trajectory) not in left])
+
+    def with_correction(score: SystemScore) -> SystemScore:
+        if (mean := means.get((label_of(score), score.system))) is None:
+            return score
+        if score.withheld:  # Failures may hide the worst episodes from the corrected mean too.
+            mean = score.judge_score
+        found = {"human_scale_score": mean, "corrected": mean.value is not None}
+        learned = sum(system == score.system for system, _ in left)
+        return score.model_copy(update=found | {"tuned_on": learned or None})
+
+    return group, list(map(with_correction, system_scores(group, kind)))
 
 
 def _figures(
@@ -173,11 +195,13 @@ def slices_of(group: Group[BriefRating], key: str, parts: Mapping[str, Part]) ->
     # A system is often named after its agents' models, and a model is judged with any partner.
     pooled = key == MODEL and len({row.system for row in group.rows}) > 1
     whose = group.whose | {"calibrated": False, "whole_calibrated": group.whose["calibrated"]}
-    for value, (metric, rows) in parts.items():
+    for value, (metric, rows, lacking, answer) in parts.items():
         for system, own in ({ALL_SYSTEMS: rows} if pooled else _by_system(rows)).items():
+            lacked = {name for one in _by_system(own) for name in lacking.get(one, ())}
+            about = {"answer": answer, "without": ", ".join(sorted(lacked)) or None}
             for label, fields in _figures(own, metric.scale):
                 if fields["calls"]:
-                    fields |= whose | {"computed": metric.is_computed}
+                    fields |= whose | about | {"computed": metric.is_computed}
                     yield Slice(**fields, system=system, by=key, value=value, label=label)
 
 

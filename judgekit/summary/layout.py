@@ -15,13 +15,14 @@ from judgekit.summary.common import (
     LeadFinding,
     basis_cell,
     interval_notes,
+    is_level,
     judge_tables,
     lead_words,
     mean_cell,
     trust,
 )
 from judgekit.summary.figures import Difference, LabelShare, Slice, SystemScore, label_of
-from judgekit.summary.slices import ALL_SYSTEMS, CRITERION
+from judgekit.summary.slices import ALL_SYSTEMS
 
 ADJUSTED = (
     "A gap counts where its interval excludes 0, which is where p is below 0.05. "
@@ -49,6 +50,7 @@ def describe_figures(
         yield "The corrected score is the one to quote. It rests on the system's own random labels."
     elif any(one.calls and not one.computed for one in (*means, *shares)):
         yield f"Each judged figure is the {UNCORRECTED} by people's labels."
+    yield from tuned_terms((*means, *shares))
     if (count := sum(gap.headline.value is not None for gap in differences)) > MOST_DIFFERENCES:
         yield f"{count} differences between systems: see --json, or `judgekit report`."
     else:
@@ -82,17 +84,33 @@ def _row(score: SystemScore, corrected: bool = False) -> Row:
 
 def _slice_row(one: Slice) -> Row:
     whole = "whole metric only" if one.whole_calibrated and not one.computed else trust(one)
-    return {"Metric": "", f"By {one.by}": one.value} | _row(one) | {"Trust": whole}
+    names: Row = {"Metric": "", f"By {one.by}": one.value, "Share of": one.answer or ""}
+    return names | _row(one) | {"Trust": whole}
+
+
+def tuned_terms(scores: Sequence[SystemScore]) -> Iterator[str]:
+    if left := {f"{one.tuned_on} of {one.system}": None for one in scores if one.tuned_on}:
+        yield (
+            "Where a system is corrected, all its figures and counts leave out the trajectories "
+            f"that a judge was tuned on: {listing(left)}."
+        )
 
 
 def slice_terms(slices: Sequence[Slice]) -> Iterator[str]:
     """How to read the slices of one key."""
     if not all(one.computed for one in slices):
         yield f"A judged slice is the {UNCORRECTED}."
-    if slices[0].by == CRITERION:
+    if any(one.answer for one in slices):
         yield (
-            "A checklist's criterion shows the share of its units that pass, and any other metric "
-            "its own mean."
+            "A checklist's criterion shows the share of its units with the answer that passes, "
+            "which stands beside it. Any other metric shows its own mean."
+        )
+    reduced = (one for one in slices if one.without)
+    for (metric, without), own in grouped(reduced, lambda one: (one.metric, one.without)).items():
+        whose = listing({f"{one.value} of {one.system}": None for one in own})
+        yield (
+            f"For {whose}, {metric} leaves out {without}, for lack of answers about that "
+            f"{own[0].by}, so it does not compare with a figure over all the criteria."
         )
     if any(one.system == ALL_SYSTEMS for one in slices):
         yield "Each model's figure pools all the systems in which it took part."
@@ -172,11 +190,12 @@ def leads(
 
 def _gap_words(gap: Difference) -> str:
     found, behind = gap.headline, gap.system_a if gap.ahead == gap.system_b else gap.system_b
-    if found.value and found.value < 0:
+    level = is_level(found.value or 0, gap.significant)
+    if (found.value or 0) < 0 and not level:
         found = opposite(found)
     size = EstimateCell(found).text + " once corrected" * gap.corrected
-    if gap.ahead is None:
-        return f"{gap.system_a} and {behind} are level, with a gap of {size}."
+    if level:
+        return f"{gap.system_a} and {gap.system_b} are level, with a gap of {size}."
     lead = f"has a larger share of {in_words(gap.label)} than" if gap.label else "is ahead of"
     p_value = p_words(gap.headline_p_value)
     test = f" (p = {p_value})".replace("= <", "< ") * (gap.headline_p_value is not None)

@@ -31,12 +31,11 @@ from judgekit.summary.figures import (
     LabelShare,
     Slice,
     SystemScore,
+    corrected_scores,
     corrections,
     differences_of,
     label_of,
     slices_of,
-    system_scores,
-    with_correction,
 )
 from judgekit.summary.labels import drawn_labels
 from judgekit.summary.layout import describe_figures, leads
@@ -93,10 +92,10 @@ def summarize_scores(
     figures: list[SystemScore] = []
     gaps: list[Difference] = []
     slices: dict[str, list[Slice]] = {key: [] for key in by}
-    for group in groups_of(run, rows, certificate):
-        metric = run.rubric.metric(group.metric)
-        fits = dict(corrections(group, metric, drawn))
-        own = [with_correction(one, fits) for one in system_scores(group, metric.scale)]
+    for whole in groups_of(run, rows, certificate):
+        metric = run.rubric.metric(whole.metric)
+        fits = dict(corrections(whole, metric, drawn))
+        group, own = corrected_scores(whole, metric.scale, fits, drawn)
         figures += own
         gaps += differences_of(group, metric, own, fits)
         notes += (*group.notes, *_length_notes(group))

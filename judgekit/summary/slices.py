@@ -1,8 +1,10 @@
 """Cuts a run's ratings by agent, criterion, scenario, model or a key of the metadata."""
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
+from types import MappingProxyType
 from typing import NamedTuple
 
 from judgekit.errors import InputError
@@ -38,6 +40,10 @@ class Part(NamedTuple):
 
     metric: Metric
     rows: list[BriefRating]
+    lacking: Mapping[str, set[str]] = MappingProxyType({})
+    """By system, the criteria that have answers only outside it."""
+    answer: str | None = None
+    """Where the ratings are shares of one answer."""
 
 
 def traits_of(trajectories: Iterable[Trajectory], by: Sequence[str]) -> dict[Item, Traits]:
@@ -70,7 +76,7 @@ def cut(key: str, whole: Part, answers: Answers, traits: Mapping[Item, Traits]) 
     if key == CRITERION:
         names = [one.name for one in metric.criteria]
         parts = _of_units(whole, answers, lambda _, one: one.criterion, lambda _: names, _alone)
-        return {name: parts[name] for name in names if name in parts}
+        return {name: parts[name]._replace(lacking={}) for name in names if name in parts}
 
     def whose(item: Item, agent: str | None) -> str | None:
         if agent is None or key == AGENT or item not in traits:
@@ -92,14 +98,14 @@ def cut(key: str, whole: Part, answers: Answers, traits: Mapping[Item, Traits]) 
     return dict(sorted(parts.items()))
 
 
-def _alone(metric: Metric, name: str) -> Metric:
+def _alone(metric: Metric, name: str) -> Part:
     """A checklist's criterion as a metric, whose score is the share that passes."""
     for one in metric.checklist:
         if one.name == name:
             passing = one.model_copy(update={"expect": one.expect == metric.higher_is_better})
             own = {"checklist": (passing,), "scale": SHARE, "higher_is_better": True}
-            return metric.model_copy(update=own)
-    return metric
+            return Part(metric.model_copy(update=own), [], answer="yes" if passing.expect else "no")
+    return Part(metric, [])
 
 
 def _of_units(
@@ -107,17 +113,18 @@ def _of_units(
     answers: Answers,
     value: Callable[[Item, Answer], str | None],
     every: Callable[[Item], Iterable[str | None]],
-    narrowed: Callable[[Metric, str], Metric] = lambda metric, _: metric,
+    empty: Callable[[Metric, str], Part] = lambda metric, _: Part(metric, []),
 ) -> dict[str, Part]:
     """Each rating made anew from some of its units, by the code that made it from all."""
     parts: dict[str, Part] = {}
 
     def part(name: str) -> Part:
         if name not in parts:
-            parts[name] = Part(narrowed(whole.metric, name), [])
+            parts[name] = empty(whole.metric, name)
         return parts[name]
 
     lost: list[BriefRating] = []
+    answered: dict[str, dict[str | None, set[str]]] = defaultdict(lambda: defaultdict(set))
     for row in whole.rows:
         item = item_of(row)
         if row.agent:  # A rating of one agent is its own unit.
@@ -128,12 +135,17 @@ def _of_units(
         if not groups and row.status != "ok":
             lost.append(row)
         for name, own in groups.items():
+            answered[str(row.system)][name] |= {one.criterion for one in own if one.status == "ok"}
             if name is not None:
                 part(name).rows.append(_rated(part(name).metric, row, own))
     # A crashed episode has no units, and must not vanish from the slices that it belongs to.
     for row in lost if parts else ():
         for name in filter(None, every(item_of(row))):
             part(name).rows.append(row)
+    known = {system: set().union(*own.values()) for system, own in answered.items()}
+    for name, found in parts.items():
+        lacking = {s: known[s] - own[name] for s, own in answered.items() if own[name]}
+        parts[name] = found._replace(lacking=lacking)
     return parts
 
 

@@ -54,10 +54,8 @@ def fit(
     from judgekit.judges.fitted.features import features_of  # Here, as it imports torch.
 
     readings = {one: tuple(reading_of(case.request) for case in one.examples) for one in lessons}
-    views = {case.request.view for one in lessons for case in one.examples}
-    every = [one for own in readings.values() for one in own]
-    is_english = encoder is None and _is_english(every) and not any(map(is_foreign, views))
-    source = find_weights(encoder or (ENGLISH if is_english else MULTILINGUAL), Cache())
+    chosen = encoder or encoder_for(lessons)
+    source = find_weights(chosen, Cache())
     features, spaces = partial(features_of(source).of, progress=progress), []
     fitted: dict[Lesson, tuple[int, Regression]] = {}
     # Lessons about the same examples share their features and kernels, and so most of the work.
@@ -72,7 +70,7 @@ def fit(
     about = About(
         encoder=source.source if source.on_hub else str(Path(source.source).absolute()),
         revision=source.revision,
-        only_latin=is_english,
+        only_latin=encoder is None and chosen == ENGLISH,
         heads=tuple(_head(one, *fitted[one]) for one in lessons),
     )
     data = Heads(about, spaces, [fitted[one][1].weights for one in lessons]).to_bytes()
@@ -80,6 +78,14 @@ def fit(
     name = f"{stem}-{sha256(data).hexdigest()[:8]}.safetensors"
     answers = {one: _out_of_fold(one, fitted[one][1].scores) for one in lessons}
     return Fit(PREFIX + name, {name: data}, answers)
+
+
+def encoder_for(lessons: Sequence[Lesson]) -> str:
+    """The one that reads their language."""
+    requests = [case.request for one in lessons for case in one.examples]
+    is_english = _is_english(list(map(reading_of, requests)))
+    views = {one.view for one in requests}
+    return ENGLISH if is_english and not any(map(is_foreign, views)) else MULTILINGUAL
 
 
 def _regressions(

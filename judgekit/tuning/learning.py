@@ -15,7 +15,7 @@ from judgekit.runs.scheduler import Progress
 from judgekit.stats.estimate import Estimate
 from judgekit.tuning.adjusting import FITTED, Search
 from judgekit.tuning.choosing import Candidate, choose, gain_over
-from judgekit.tuning.fitting import Fit, fit
+from judgekit.tuning.fitting import Fit, encoder_for, fit
 from judgekit.tuning.lessons import Lesson
 from judgekit.tuning.split import halved, lack_of
 
@@ -41,7 +41,8 @@ class Learner:
     """Where a fitted model answers: what it gained from the second half of its labels."""
 
     def fit(self) -> Settings:
-        stop_if_dry_run("Fitting a local model takes no call.")
+        if is_dry_run():
+            stop_if_dry_run(self._fitting_note())
         self._use(fitted := self._fit(self.lessons), self.lessons)
         self.chosen = dict.fromkeys(self.lessons, FITTED)
         for name, own in grouped(self.lessons, lambda one: one.metric.name).items():
@@ -59,10 +60,11 @@ class Learner:
         if is_dry_run():
             for search in searches.values():
                 search.count_calls()
-        stop_if_dry_run(
-            "Examples and rewordings are counted at their most. If any is chosen, the held-out "
-            "part is asked once more."
-        )
+            stop_if_dry_run(
+                "Examples and rewordings are counted at their most. If any is chosen, the held-out "
+                "part is asked once more.",
+                self._fitting_note(),
+            )
         untuned = {}
         for lesson, search in searches.items():
             given = untuned[lesson] = search.ask()
@@ -85,6 +87,13 @@ class Learner:
         if fitted and (using := [lesson for lesson, one in adjustments.items() if one.fitted]):
             self._use(fitted, using)
         return settings.model_copy(update={"tuned": (*settings.tuned, *adjustments.values())})
+
+    def _fitting_note(self) -> str:
+        return (
+            "With the `local` extra, a model is fitted on this machine, which takes no call. It "
+            f"loads the encoder {self.encoder or encoder_for(self.lessons)}, and downloads it if "
+            "it is absent."
+        )
 
     def _fit(self, lessons: Sequence[Lesson]) -> Fit:
         return fit(lessons, self.stem, encoder=self.encoder, progress=self.progress)

@@ -1,12 +1,14 @@
 """Labels that meet a judge's answers unit by unit."""
 
+import re
 import shutil
 
 import numpy as np
 import pytest
 
-from judgekit import Trajectory, calibrate, score
+from judgekit import Trajectory, calibrate, score, write_report
 from judgekit.calibration.certificate import load_certificate
+from judgekit.calibration.figure_tables import systems_table
 from judgekit.calibration.findings import next_steps
 from judgekit.errors import InputError, JudgekitWarning
 from judgekit.ratings.rows import Rating
@@ -88,6 +90,32 @@ def test_labels_drawn_by_verdict_give_the_corrected_rate(certify, drawn, stated)
     assert system.trajectories == len(judge) / 5
     assert sum(cell.count for cell in result.confusion) == known.sum()
     assert any("reweighted" in note for note in certificate.notes) != stated
+
+
+def matched(folder):
+    row = re.search("Matched</th>(.*)", write_report(folder).read_text("utf-8"))
+    return row and [float(share) / 100 for share in re.findall(r"([\d.]+)%", row[1])]
+
+
+@pytest.mark.parametrize("stated", [False, True])
+def test_a_pages_matched_shares_are_weighted(certify, drawn, stated, tmp_path):
+    judge, people, chances, known = drawn
+    more = {"sampling_probability": chances} if stated else {}
+    certificate = certify(rows("j", judge), rows("ann", only(people, known), **more))
+    yes, no = (people[known & (judge == answer)].mean() for answer in (1, 0))
+    rate = judge.mean() * yes + (1 - judge.mean()) * no
+    expected = [(1 - judge.mean()) * (1 - no) / (1 - rate), judge.mean() * yes / rate]
+    assert judge[known & (people == 1)].mean() > expected[1] + 0.05
+    assert matched(tmp_path / "out") == pytest.approx(expected, abs=6e-4)
+    assert "rate of yes" in write_report(tmp_path / "out").read_text("utf-8")
+    named = certify(rows("j", judge, system="a"), rows("ann", only(people, known), system="a"))
+    assert systems_table(named.results, certificate.provenance).columns["Rate of"] == ["yes"]
+
+
+def test_labels_of_one_answer_alone_match_no_share(certify, drawn, tmp_path):
+    judge, people, *_ = drawn
+    certify(rows("j", judge), rows("ann", only(people, judge == 1)))
+    assert matched(tmp_path / "out") is None
 
 
 def test_stated_chances_serve_a_judge_that_did_not_choose_the_labels(certify, drawn):

@@ -108,7 +108,8 @@ def test_many_scenarios_are_deleted_in_groups_and_say_so():
 
 def test_confusion_and_histogram_round_weighted_scores():
     small = sample([1.4, 2.5, 2.6], [[1, 2], [3, 3], [3, np.nan]], "abc")
-    assert agreement.confusion(small) == [(1, 1, 1), (1, 2, 1), (3, 3, 3)]
+    cells = [(1, 1, 1, 1 / 6), (1, 2, 1, 1 / 6), (3, 3, 3, 2 / 3)]
+    assert np.array(agreement.confusion(small)) == pytest.approx(np.array(cells))
     assert agreement.histogram(small.judge) == {1: 1, 3: 2}
 
 

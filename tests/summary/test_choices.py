@@ -1,6 +1,6 @@
 import pytest
 
-from judgekit import summarize
+from judgekit import summarize, write_report
 from judgekit.calibration.certificate import Certificate
 from judgekit.calibration.checks.registry import load_policy
 from judgekit.calibration.result import Provenance, Result, Verdict
@@ -30,6 +30,30 @@ def test_a_judge_that_picks_a_slot_only_flips(tmp_path):
     result = tally(tmp_path, side("a", [5] * 4), side("b", [1] * 4), lambda _: "first")
     assert counts(result) == (0, 0, 0, 4, 0)
     assert (result.win_share.value, result.first_slot_rate.value) == (0.5, 1)
+
+
+@pytest.mark.parametrize("slot", ["first", "second", None])
+def test_a_favoured_slot_is_warned_of_in_every_medium(tmp_path, slot):
+    def pick(request):
+        texts = [one.trajectory.events[0].text for one in (request.first, request.second)]
+        return higher(request) if slot is None or "1" in texts else slot
+
+    a, b = side("a", [1] * 5 + [2] * 15), side("b", [3] * 20)
+    run = compare(a, b, judge=ChoosingJudge(pick), rubric=rubric(), out=tmp_path / "run")
+    shown = {"terminal": str(summarize(run))}
+    for end in ("html", "md", "tex", "csv"):
+        shown[end] = write_report(run, out=tmp_path / f"r.{end}").read_text("utf-8")
+    assert {"15 of 20" in text for text in shown.values()} == {slot is not None}
+    rate = {"first": "0.88", "second": "0.12", None: "0.50"}[slot]
+    assert rate in next(line for line in shown["tex"].splitlines() if line.startswith("Quality &"))
+    assert "a beats b" not in shown["html"]
+
+
+def test_a_share_that_prints_as_even_names_no_leader(tmp_path):
+    a, b = side("a", [5, 1] * 51 + [5]), side("b", [3] * 103)
+    found = summarize(compare(a, b, judge=ChoosingJudge(higher), rubric=rubric(), out=tmp_path))
+    assert found.results[0].win_share.value == pytest.approx(52 / 103)
+    assert "ahead" not in found.leads()[0].text
 
 
 def test_a_scenario_weighs_the_same_however_many_pairs_it_has(tmp_path):

@@ -226,3 +226,36 @@ def test_what_a_judge_was_tuned_on_corrects_nothing(scored):
     save(run.rows_file, rows)
     assert corrected(run) == [None] * 3  # Eight labelled scenarios are left, which is too few.
     assert any("24 trajectories" in note for note in summarize(run).notes)
+
+
+def test_all_figures_of_a_corrected_system_leave_out_what_the_judge_learned(scored, tmp_path):
+    store(run := scored(), labels())
+    learned = {"t0", "t5", "t8", "t13"}  # The worst, so that the rest have another mean.
+    marks = dict.fromkeys(learned, "tuned")
+    rows = [r.model_copy(update={"tuned_on": marks.get(r.trajectory)}) for r in run.ratings()]
+    save(run.rows_file, rows)
+    found, rest = summarize(run, by="scenario"), (sum(PEOPLE) - 4) / 36
+    assert [(one.trajectories, one.scenarios, one.tuned_on) for one in found.scores] == [
+        (36, 36, 4),
+        (36, 36, 4),
+        (40, 40, None),
+    ]
+    assert [s.judge_score.value for s in found.scores] == pytest.approx([rest + 2, rest, 3.125])
+    assert corrected(run) == [pytest.approx(rest), pytest.approx(rest), None]
+    assert [gap.scenarios for gap in found.differences] == [36] * 3
+    assert sum(one.system == "liked" for one in found.slices) == 36
+    paper = write_report(run, out=tmp_path / "t.tex").read_text("utf-8").splitlines()
+    first = next(line for line in paper if "caption" in line)
+    assert ("36 trajectories in 36" in first, "40" in first) == (True, False)
+    assert any("4 of liked" in line for line in paper if not line.startswith("%"))
+
+
+def test_a_gap_that_prints_as_zero_names_no_leader(scored):
+    given = [
+        trajectory(f"t{n}", str(own), system=system, scenario=f"s{n}")
+        for system, scores in (("a", [2, 3] * 5 + [3.02]), ("b", [3, 2] * 5 + [3]))
+        for n, own in enumerate(scores)
+    ]
+    found = summarize(scored(given))
+    assert found.differences[0].headline.value == pytest.approx(0.02 / 11)
+    assert "ahead" not in found.leads()[0].text

@@ -12,6 +12,7 @@ from judgekit.judges.protocol import Fingerprint, Judgment
 from judgekit.metrics.rubric import Rubric
 from judgekit.summary.units import describe_misses, read_answers
 from judgekit.trajectory.models import Trajectory
+from tests.support.scripted import FunctionJudge
 
 CHECKLIST = {
     "scale": {"min": 1, "max": 5},
@@ -109,6 +110,35 @@ def test_where_faults_are_counted_a_criterion_still_shows_what_passes(scored):
     run = scored(TALKS[:1], CHECKLIST | {"higher_is_better": False})
     passed = fmean(not row.missed for row in run.units() if row.criterion == "kind")
     assert means(run, "criterion")["kind", "s"] == pytest.approx(passed) == 1 / 3
+
+
+@pytest.mark.parametrize(("higher", "answers"), [(True, ["yes", "no"]), (False, ["no", "yes"])])
+def test_a_criterion_names_the_answer_whose_share_it_shows(scored, tmp_path, higher, answers):
+    run = scored(TALKS[:1], CHECKLIST | {"higher_is_better": higher})
+    slices = judgekit.summarize(run, by="criterion").slices
+    assert [one.answer for one in slices] == answers
+    shares = [{"yes": 2 / 3, "no": 1 / 3}[answer] for answer in answers]
+    assert [one.judge_score.value for one in slices] == pytest.approx(shares)
+    paper = judgekit.write_report(run, by=["criterion"], out=tmp_path / "t.tex").read_text("utf-8")
+    assert f"Loud: {answers[1]} &" in paper
+
+
+def test_a_slice_names_the_criteria_that_it_lacks(tmp_path):
+    criteria = [CHECKLIST["checklist"][0], {"name": "met", "scope": "requirement", "question": "?"}]
+    rubric = Rubric(name="r", metrics=[CHECKLIST | {"name": "m", "checklist": criteria}])
+    judge = FunctionJudge(lambda request: int(request.criterion.name == "kind"))
+    judge.by_unit = True
+    events = [{"kind": "say", "actor": "Ana", "text": "Hi"}]
+    given = [
+        Trajectory(id="a", system=system, scenario=scenario, events=events)
+        for system, scenario in (("s", {"id": "x", "requirements": ["Pay"]}), ("t", "y"))
+    ]
+    run = judgekit.score(given, judge=judge, rubric=rubric, out=tmp_path / "run")
+    found = judgekit.summarize(run, by=["agent", "scenario", "criterion"])
+    assert [one.judge_score.value for one in (*found.scores, *found.slices[:2])] == [4, 5, 5, 5]
+    assert [one.without for one in found.slices] == ["met", *[None] * 6]
+    paper = judgekit.write_report(run, by=["agent"], out=tmp_path / "t.tex").read_text("utf-8")
+    assert all("leaves out met" in text for text in (str(found), paper.partition("tabular")[2]))
 
 
 def test_a_slice_has_the_interval_that_its_ratings_would_have_alone(scored):

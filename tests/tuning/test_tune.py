@@ -343,6 +343,13 @@ def test_a_judge_that_cannot_answer_gives_way_entirely(encoder, tmp_path):
     assert result.alignment.needed == 110  # The policy takes 300 labels, and each item has two.
 
 
+@pytest.mark.parametrize(("judge", "named"), [("rules", None), (None, None), (None, "my/encoder")])
+def test_a_dry_run_names_the_encoder(judge, named, tmp_path):
+    given = {"human": small_talk(CHATS[:20]), "rubric": RUBRIC, "out": tmp_path / "j.yaml"}
+    forecast = dry_run(judgekit.tune, CHATS[:20], judge=judge, encoder=named, **given)
+    assert (named or "sentence-transformers/all-MiniLM-L6-v2") in " ".join(forecast.notes)
+
+
 def test_a_dry_run_sends_nothing_and_a_budget_holds(without_local, cli, tmp_path):
     write_json_lines(labels := tmp_path / "labels.jsonl", warmth(CHATS))
     write_json(rubric := tmp_path / "rubric.json", RUBRIC.model_dump(mode="json"))
