@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, zip_longest
+from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -23,15 +24,17 @@ from judgekit.labelling.decisions import records
 from judgekit.labelling.strata import judged_units, with_units
 from judgekit.ratings.calls import grouped
 from judgekit.ratings.people import People
-from judgekit.ratings.rows import source_of
+from judgekit.ratings.rows import Rating, source_of
 from judgekit.runs.choices import Choices
 from judgekit.runs.durable import holding
 from judgekit.runs.folder import Run, open_run, stored_trajectories
 from judgekit.runs.labels import LABELS, QUEUED, label_rows
 from judgekit.runs.sample import (
     SAMPLE,
+    SHARED,
     LabelSample,
     SampledItem,
+    SampledUnit,
     population_of,
     probabilities,
     recorded_sample,
@@ -222,19 +225,22 @@ def warn_of_small_sample(path: PathLike, *, size: int | None) -> None:
         warn(shortage)
     sample = sample.first(size)
     scenarios = {(one.system, one.id): one.scenario_id or (one.id,) for one in run.trajectories()}
-    parts = grouped(sample.units, lambda one: "/".join(dict.fromkeys(one.topic)))
+    parts = grouped(sample.units, _title)
+    pools = grouped(judged_units(run, sample.judge) if parts else (), _title)
     groups = filter(None, (sample.items, *parts.values()))
     spread = [len({scenarios[one.system, one.trajectory] for one in part}) for part in groups]
     few = [
-        f"{len(part)} of {name}"
+        name
         for name, part in parts.items()
         if len(part) + sum(not one.rater for one in part) < least.min_unit_labels
     ]
     lack = "These labels cannot make a judge trusted"
-    if few:
+    most = {name: len(pool) + ceil(len(pool) / SHARED) for name, pool in pools.items()}
+    for helps, names in grouped(few, lambda x: most.get(x, 0) >= least.min_unit_labels).items():
+        fix = "Raise --size." if helps else "The run has too few, so score more first."
         warn(
             f"{lack}: that takes {least.min_unit_labels} labels for a criterion, and the sample's "
-            f"units are {listing(few)}. Raise --size, or score more first."
+            f"units are {listing(f'{len(parts[name])} of {name}' for name in names)}. {fix}"
         )
     if 0 < len(sample.items) < least.min_items:
         fix = "Raise --size." if sample.population >= least.min_items else "Score more first."
@@ -243,10 +249,15 @@ def warn_of_small_sample(path: PathLike, *, size: int | None) -> None:
             f"sample has {len(sample.items)}. {fix}"
         )
     elif not (few or shortage) and min(spread) < least.min_scenarios:
+        helps = all(len({x.cluster for x in own}) >= least.min_scenarios for own in pools.values())
         warn(
             f"{lack} on new scenarios: that takes {least.min_scenarios} scenarios, and the sample "
-            f"has {min(spread)}. Raise --size, or score more scenarios first."
+            f"has {min(spread)}. {'Raise --size' if helps else 'Score more scenarios first'}."
         )
+
+
+def _title(unit: SampledUnit | Rating) -> str:
+    return "/".join(dict.fromkeys((unit.metric, str(unit.criterion))))
 
 
 def scenario_shortage(run: Run) -> str | None:

@@ -183,8 +183,15 @@ def test_a_sample_keeps_the_level_at_which_it_began(run, tmp_path):
 
 def test_too_few_units_for_a_pass_are_named(run):
     draw(run, size=50)
-    with pytest.warns(JudgekitWarning, match="50 of manners/rude"):
+    with pytest.warns(JudgekitWarning, match=r"50 of manners/rude.*--size"):
         warn_of_small_sample(run, size=None)
+
+
+def test_a_larger_size_is_not_advised_where_the_run_has_too_few_units(tmp_path):
+    draw(run := unit_run(tmp_path / "run", turns=(2,) * 10), size=30)
+    with pytest.warns(JudgekitWarning, match="30 of manners/rude") as warned:
+        warn_of_small_sample(run, size=None)
+    assert not any("--size" in str(one.message) for one in warned)
 
 
 @pytest.mark.parametrize(("scenarios", "may_narrow"), [(1, False), (9, True)])
