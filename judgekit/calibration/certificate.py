@@ -250,6 +250,13 @@ def open_calibration(path: PathLike) -> CalibrationFolder:
     return CalibrationFolder(path=Path(path), certificate=load_certificate(path))
 
 
+def calibration_around(table: PathLike) -> CalibrationFolder | None:
+    """The one whose joined scores or labels a table is, if any."""
+    folder = (file := Path(table).absolute()).parent.parent
+    is_own = file in (folder / _SCORES, folder / _LABELS) and (folder / CERTIFICATE_FILE).is_file()
+    return open_calibration(folder) if is_own else None
+
+
 def report_output(file: Path, *, default: bool = True) -> Output:
     """Under a name of the user's choice, a page from before the seals may well be edited."""
     return Output("report", {file: None}, (), lambda _: default and _GENERATOR in file.read_bytes())

@@ -203,6 +203,12 @@ class MetricQuestion(CardQuestion[StoredLabel]):
         """What stands beside a sheet's cell for the answer."""
         return self.kind.task(self.metric, self.agent or "the record")
 
+    @cached_property
+    def code(self) -> str:
+        """On a sheet. It holds the wording, so that the key to another question does not fit."""
+        asked = [self.blank.to_json(), self.metric.question, sorted(self.legend()), self.task()]
+        return f"q{digest(asked)[-12:]}"  # The letter keeps it from being read as a number.
+
     def row(self, reply: RaterReply) -> StoredLabel:
         return answered(self.blank, self.metric, reply.value, note=reply.note)
 

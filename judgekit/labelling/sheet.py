@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from judgekit.calibration.inputs.labels import CANNOT_TELL, HEADINGS, abstention, code_of, save_key
+from judgekit.calibration.inputs.labels import CANNOT_TELL, HEADINGS, abstention, save_key
 from judgekit.document.formats import csv_text
 from judgekit.errors import InputError
 from judgekit.files.reading import PathLike
@@ -72,7 +72,7 @@ def export_sheet(
     run = open_run(run)
     cards = sample_cards(run, [rater], size=size, seed=seed, whole=whole)[rater]
     lines = [line for number, card in enumerate(cards, 1) for line in _card_lines(number, card)]
-    blanks = [question.blank for card in cards for question in card.questions]
+    blanks = {one.code: one.blank for card in cards for one in card.questions}
     if not blanks:
         raise InputError("no metric applies to any trajectory of the sample.", file=run.path)
     save_key(run, blanks)
@@ -94,9 +94,9 @@ def _card_lines(number: int, card: MetricCard) -> Iterator[_Line]:
         yield from map(_Line, [*question.guidance(), *question.legend()])
         if (none := abstention(question.metric)) != CANNOT_TELL:
             yield _Line(f"'{CANNOT_TELL}' is a label here. To give no label, write '{none}'.")
-        code = code_of(question.blank)
         answers = (*question.kind.options, none, *question.more_answers)
-        yield _Line(question.task(), code=code, answers=answers, any_text=bool(question.labels))
+        any_text = bool(question.labels)
+        yield _Line(question.task(), code=question.code, answers=answers, any_text=any_text)
 
 
 def _marked(passages: Sequence[Passage]) -> str:

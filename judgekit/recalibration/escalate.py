@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
 
+from judgekit.calibration.inputs.asked import check_wording
 from judgekit.calibration.inputs.join import join_scores
 from judgekit.calibration.inputs.labels import gather_labels
 from judgekit.calibration.inputs.raters import require_people
@@ -19,6 +20,7 @@ from judgekit.files.reading import PathLike
 from judgekit.files.writing import Output, json_line, json_text, marked_by
 from judgekit.judges.load import JudgeSpec, load_judge
 from judgekit.metrics.rubric import Metric, with_scales
+from judgekit.ratings.columns import UNMAPPED
 from judgekit.ratings.read import Tables, as_tables, read_tables
 from judgekit.ratings.rows import Rating
 from judgekit.recalibration.cascade import Cascade, Decider, Promise, Stage, StoredThresholds
@@ -195,6 +197,8 @@ def _drawn_labels(
     if not human:
         return _matched(run, ratings, fitting_labels(run.labels(), "Escalation"))
     given = gather_labels([run.path, run.path / RATINGS], human)
+    for record in check_wording(given.asked, [run.rubric], UNMAPPED)[1]:
+        warn(record)
     scales = {metric.name: metric.scale for metric in run.rubric.metrics}
     labels = given.of(Rating) + read_tables(given.tables, role="human", scales=scales)
     labels = _matched(run, ratings, fitting_labels(labels, "Escalation"))

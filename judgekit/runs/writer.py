@@ -28,9 +28,11 @@ from judgekit.runs.folder import (
     stored_trajectories,
 )
 from judgekit.runs.garbage import collecting_seldom
+from judgekit.runs.labels import LABELS
 from judgekit.runs.log import Key, Log
 from judgekit.runs.scheduler import Progress
 from judgekit.runs.task import UNITS, MetricTask, RunKind
+from judgekit.runs.wording import differences, topics_of
 from judgekit.trajectory.models import Trajectory
 
 AnyTask: TypeAlias = MetricTask[Any, Any]
@@ -104,6 +106,7 @@ class _Writer:
         }
         if held:
             self._adopt_fingerprints(held)
+            self._refuse_rewording(held.rubric)
         self.keys: list[Key] = []
         self._kept: list[Trajectory] = []
 
@@ -223,6 +226,15 @@ class _Writer:
             if changes := "; ".join(before.as_asked().changes_to(now.as_asked())):
                 raise self._conflict(f"its {answers} have another fingerprint: {changes}")
             self._fingerprints[judge][metric] = before
+
+    def _refuse_rewording(self, held: Rubric) -> None:
+        """Only the folder's rubric tells what its raters were asked."""
+        if (self._folder / LABELS).is_dir():
+            found = differences(
+                held, self._rubric, topics_of(held), pairwise=bool(self._kind.sides)
+            )
+            if changes := " ".join(one.text for one in found if not one.is_guidance):
+                raise self._refusal(f"its labels answer another question. {changes.rstrip('.')}")
 
     def _refuse_changed_trajectory(self, task: AnyTask) -> None:
         entry = self._log.entries.get(task.key)

@@ -13,6 +13,7 @@ from judgekit.calibration.calibrate import comparisons_in
 from judgekit.calibration.checks.alignment import Alignment
 from judgekit.calibration.checks.registry import JudgeEvidence, load_policy
 from judgekit.calibration.comparison import Comparison
+from judgekit.calibration.inputs.asked import Asked
 from judgekit.calibration.inputs.join import join_scores
 from judgekit.calibration.inputs.labels import Labels, gather_labels
 from judgekit.calibration.inputs.read import read_scores
@@ -239,7 +240,12 @@ def _labels(runs: Sequence[Run], tables: Sequence[PathLike] | None, teachers: li
     labels = Labels(tables=[], rows=[])
     if others or not teachers:
         labels = gather_labels([run.path for run in runs], others)
-    return replace(labels, rows=[*labels.rows, *(x for run in teachers for x in _answers_in(run))])
+    for run in teachers:
+        rows = list(_answers_in(run))
+        labels = replace(
+            labels, rows=labels.rows + rows, asked=[*labels.asked, Asked.of(run, rows)]
+        )
+    return labels
 
 
 def _answers_in(run: Run) -> Iterator[Rating]:

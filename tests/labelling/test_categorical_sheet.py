@@ -2,7 +2,6 @@ import openpyxl
 import pytest
 
 from judgekit.calibration.certificate import open_calibration
-from judgekit.calibration.inputs.labels import code_of
 from judgekit.errors import InputError
 from judgekit.labelling.assignments import assign
 from judgekit.labelling.sheet import export_sheet
@@ -76,6 +75,6 @@ def test_the_sheet_and_the_page_ask_the_same_in_the_same_order(tmp_path):
     run = coded_run(tmp_path / "run", ["work", "rest"], count=4, mixed=True)
     export_sheet(run, rater="ana", out=tmp_path / "ana.csv")
     [assignment] = assign(run.path, ["ana"])
-    on_page = [code_of(one.blank) for card in assignment.cards for one in card.questions]
+    on_page = [one.code for card in assignment.cards for one in card.questions]
     assert [row[0] for row in cells(tmp_path / "ana.csv")[1:] if row[0]] == on_page
     assert len(on_page) == 8

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import cast
 
+from judgekit.calibration.inputs.asked import Asked, asked_in
 from judgekit.errors import InputError, JudgekitWarning, listing, warn
 from judgekit.files.models import Versioned, digest, read_model
 from judgekit.files.reading import PathLike, real
@@ -39,6 +40,7 @@ class Labels:
     """From runs and filled sheets."""
     runs: Sequence[Run] = ()
     """Those whose own labels were asked for."""
+    asked: Sequence[Asked] = ()
 
     @property
     def blind(self) -> tuple[str, ...]:
@@ -76,7 +78,11 @@ def gather_labels(scores: Sequence[PathLike], human: Sequence[PathLike] | None) 
     folder = cache(real)
     by_run = grouped(found, lambda pair: folder(pair[0].path)).values()
     rows = [row for own in by_run for row in reweighted(own[0][0], [label for _, label in own])]
-    return Labels(tables=tables, rows=list(map(People().named, rows)), runs=sources)
+    asked = [
+        *(Asked.of(own[0][0], (label for _, label in own)) for own in by_run),
+        *asked_in(tables),
+    ]
+    return Labels(tables=tables, rows=list(map(People().named, rows)), runs=sources, asked=asked)
 
 
 def _check_paths(scores: Sequence[PathLike], human: Sequence[PathLike] | None) -> None:
@@ -135,13 +141,8 @@ class _SheetKey(Versioned):
     """By code, the label that "cannot tell" gives. Any other answer is filled into it."""
 
 
-def code_of(blank: Label) -> str:
-    """The letter keeps a spreadsheet from reading it as a number."""
-    return f"q{digest(blank.to_json())[-12:]}"
-
-
-def save_key(run: Run, blanks: Sequence[Label]) -> None:
-    key = _SheetKey(blanks={code_of(blank): blank for blank in blanks}).model_dump(mode="json")
+def save_key(run: Run, blanks: dict[str, Label]) -> None:
+    key = _SheetKey(blanks=blanks).model_dump(mode="json")
     write_json(run.path / _SHEET_KEYS / f"{digest(key)[-12:]}.json", key)
 
 

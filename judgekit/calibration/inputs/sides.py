@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Generic, Self, TypeVar
 
+from judgekit.calibration.inputs.asked import check_wording, rubrics_behind
 from judgekit.calibration.inputs.labels import Labels
 from judgekit.calibration.inputs.raters import refuse_mixed_judges
 from judgekit.errors import InputError, JudgekitWarning, listing, warn
@@ -52,8 +53,9 @@ class TableOptions:
         if flag == "--judge-scale":
             return replace(self, judge_scale=as_ends(value))
         columns = ColumnMap.of(value, flag, self.by)
-        is_ours = flag == "--columns"
-        return replace(self, columns=columns) if is_ours else replace(self, human_columns=columns)
+        if flag == "--columns":
+            return replace(self, columns=columns)
+        return replace(self, human_columns=self.human_columns.saying(columns.given))
 
     @classmethod
     def of(
@@ -109,7 +111,7 @@ class Inputs(Generic[AnyRow]):
     table_notes: tuple[str, ...] = ()
     """How the tables were read, and the warnings that this gave."""
     doubts: tuple[str, ...] = ()
-    """The notes on raters who may not be people."""
+    """The notes on raters who may not be people, or who saw another wording."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -134,6 +136,8 @@ def read_sides(
 ) -> Inputs[AnyRow]:
     """Opens both sides for `read`, and keeps its warnings: a certificate outlives the terminal."""
     runs, tables = runs_among(scores), [path for path in scores if not is_run(path)]
+    rubrics = [*rubrics_behind(scores)] or [*filter(None, [options.rubric])]
+    mapping, reworded = check_wording(human.asked, rubrics, options.human_columns, options.metrics)
     with _noting_warnings() as warned:
         sides = OpenedInputs(
             runs=runs,
@@ -141,19 +145,20 @@ def read_sides(
             scores=[row for run in runs for row in distinct_rows(run)],
             labels=human.of(form.row),
             score_files=TableFiles(tables, form, "judge", options.columns),
-            label_files=TableFiles(human.tables, form, "human", options.human_columns, human.blind),
+            label_files=TableFiles(human.tables, form, "human", mapping, human.blind),
             options=options,
         )
         inputs = read(sides)
     refuse_mixed_judges((row.as_rating() for row in inputs.scores), runs)
     refuse_unused_scenarios(inputs.layouts, inputs.scores + inputs.labels)
-    notes = [*inputs.table_notes, *warned]
+    notes = [*inputs.table_notes, *warned, *reworded]
     # A certificate is passed on, so it does not tell where its tables lay.
     for path in sorted(map(Path, [*tables, *human.tables]), key=lambda path: -len(str(path))):
         if path.is_absolute():
             notes = [note.replace(str(path), path.name) for note in notes]
     people = options.people + human.blind
-    return replace(inputs, runs=runs, table_notes=tuple(dict.fromkeys(notes)), people=people)
+    inputs = replace(inputs, runs=runs, people=people, doubts=(*inputs.doubts, *reworded))
+    return replace(inputs, table_notes=tuple(dict.fromkeys(notes)))
 
 
 def asking_at_once(read: Callable[[TableOptions], _Read], options: TableOptions) -> _Read:
