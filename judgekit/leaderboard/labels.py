@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import TypeAlias
 
 from judgekit.calibration.inputs.raters import copiers
@@ -9,6 +10,7 @@ from judgekit.errors import InputError, listing
 from judgekit.leaderboard.board import Board
 from judgekit.ratings.rows import Rating
 from judgekit.runs.folder import Run
+from judgekit.runs.wording import differences
 from judgekit.summary.labels import drawn_labels
 from judgekit.trajectory.whereabouts import fold
 
@@ -25,6 +27,12 @@ def board_labels(board: Board, runs: Mapping[int | None, Run]) -> tuple[Labels, 
     for one in kept:
         drawn = drawn_labels(runs[one.number]).labels.values()
         labels[one.number] += (label for own in drawn for label in own)
+        rows = runs[one.number].ratings() if labels[one.number] and board.is_current(one) else ()
+        if learned := {row.trajectory for row in rows if row.tuned_on}:
+            notes.append(
+                f"Attempt {one.number} is corrected without the {len(learned)} of its trajectories "
+                "that the judge was tuned on. Its other figures include them."
+            )
 
     for old in (one for one in reversed(kept) if not board.is_current(one)):
         lost = [label for label in labels[old.number] if label.metric in board.applies]
@@ -57,7 +65,7 @@ def _follow(labels: Sequence[Rating], old: Run, new: Run, own: list[Rating]) -> 
         place = now.get(before.get(label.trajectory, ""))
         if place and answer(label.model_copy(update=place)) in answered:
             continue
-        if place and is_covered and _question(old, label) in (None, _question(new, label)):
+        if place and is_covered and not _is_reworded(label, old, new):
             own.append(label.model_copy(update=place))
         else:
             lost.append(label)
@@ -69,13 +77,9 @@ def _contents(run: Run) -> dict[tuple[str | None, str], str]:
     return {(one.system, one.id): one.content_hash() for one in run.trajectories()}
 
 
-def _question(run: Run, label: Rating) -> str | None:
-    """What the run's rubric asks of the label's rater. None if it lacks the metric."""
-    for metric in run.rubric.metrics:
-        if metric.name == label.metric:
-            texts = (one.text for one in metric.criteria if one.name == label.criterion)
-            return f"{next(texts, metric.wording)} {metric.scale} {sorted(metric.anchors.items())}"
-    return None
+def _is_reworded(label: Rating, old: Run, new: Run) -> bool:
+    found = differences(old.rubric, new.rubric, [(label.metric, label.criterion)])
+    return any(not one.is_guidance for one in found)
 
 
 def _from_tables(
@@ -104,10 +108,10 @@ def _from_tables(
         ]
         submitted = [(number, row) for number, row in found if number is not None]
         episodes = {contents[number][row.system, row.trajectory] for number, row in found}
-        questions = {_question(every[number], label) for number, _ in found} - {None}
+        pairs = pairwise(every[number] for number, _ in found)
         if not submitted or label.variant:
             unmatched.append(label)
-        elif len(episodes) > 1 or len(questions) > 1:
+        elif len(episodes) > 1 or any(_is_reworded(label, *pair) for pair in pairs):
             ambiguous.append(label)
         else:
             for number, row in submitted:

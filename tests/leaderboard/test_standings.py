@@ -213,3 +213,14 @@ def test_refusals_are_counted_and_flags_shown(board):
     found = rank(board)
     assert (found.attempts, found.refused, found.refusals) == (2, 1, {"injection": 1})
     assert {own.title: own.lines for own in record_of(found)}["Flags"][0].startswith("wordy")
+
+
+def test_a_note_counts_what_a_corrected_score_leaves_out(flattered):
+    board = load_board(flattered)
+    run = board.run_of(board.admitted()[0])
+    rows = [
+        row.model_copy(update={"tuned_on": "scenario"}) for row in run.ratings()[:14]
+    ] + run.ratings()[14:]
+    save(run.path / "ratings.jsonl", rows)
+    flattered.label(labels("flattered", [2, 3]))
+    assert ["the 14 " in note for note in rank(flattered).notes] == [True]
