@@ -30,8 +30,6 @@ from judgekit.document.terminal import say
 from judgekit.errors import InputError, JudgekitError, UnfinishedError, showing_once
 from judgekit.runs.garbage import collecting_seldom
 
-_JUDGE = re.compile("judge|llm|gpt|gemini", re.IGNORECASE)
-
 app = typer.Typer(
     add_completion=False,
     no_args_is_help=True,
@@ -117,9 +115,8 @@ def _refuse_spill(args: Sequence[str], paths: Sequence[str], argument: str) -> N
     for flag, value, after in zip(words, words[1:], words[2:], strict=False):
         first, second = Path(value), Path(after)
         is_alike = re.sub(r"\d+", "", value) == re.sub(r"\d+", "", after)
-        if argument == "scores" and not paths[1:]:  # Only its name can show that it is the judge's.
-            is_judge = _JUDGE.search(second.name) and not _JUDGE.search(first.name)
-            is_twin = not (is_judge or second.is_dir())
+        if argument == "scores" and not paths[1:]:  # Nothing shows that a file is the judge's.
+            is_twin = not second.is_dir()
         else:
             is_table = second.suffix in {first.suffix, ".csv", ".tsv", ".xlsx"} - {""}
             is_twin = is_table and bool(paths[1:])

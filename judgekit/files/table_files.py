@@ -119,7 +119,14 @@ def _below_titles(rows: Sequence[Row]) -> Row:
     wide = [row for row in rows if row.width >= least] or rows[:1]
     first, second = wide[0], wide[:2][-1]
     is_fuller = second.width >= first.width and second.cells.count("") < first.cells.count("")
-    return second if is_fuller and not any(map(is_number, second.cells)) else first
+    return second if is_fuller and _may_be_names(second, rows) else first
+
+
+def _may_be_names(row: Row, rows: Sequence[Row]) -> bool:
+    """Unlike an answer, a column's name is no number and does not recur below."""
+    below = (other.cells for other in rows if other.line > row.line and other.cells != row.cells)
+    recurs = any(a and a == b for cells in below for a, b in zip(row.cells, cells, strict=False))
+    return not recurs and not any(map(is_number, row.cells))
 
 
 def _tabulate(rows: Iterable[Row], *, place: str, is_header: IsHeader) -> InputTable:
@@ -130,13 +137,18 @@ def _tabulate(rows: Iterable[Row], *, place: str, is_header: IsHeader) -> InputT
     head = _find_header(filled, is_header) or _below_titles(filled[:_HEADER_SEARCH_ROWS])
     at = filled.index(head)
     pairs = (filled[start : start + 2] for start in (at - 1, at) if 0 <= start < len(filled) - 1)
-    heads = next((pair for pair in pairs if _are_one_header(*pair)), [head])
-    header, stacked = _joined(*heads) if heads[1:] else (head.cells, {})
+    early = filled[: at + _HEADER_SEARCH_ROWS]
+    heads = next((x for x in pairs if _are_one_header(*x) and _may_be_names(x[1], early)), [head])
+    stacks = _stacks(*heads) if heads[1:] else [(name, "") for name in head.cells]
+    lows = Counter(low for _, low in stacks)
+    header = tuple(f"{a} / {b}" if a and b and lows[b] > 1 else b or a for a, b in stacks)
     repeated = [row.cells for row in heads]
     body = [row for row in filled if row.line > heads[-1].line and row.cells not in repeated]
     check_cells(len(body) * len(header), place)
     fitted = tuple(_fit(row, len(header), place) for row in body)
-    return InputTable(place=place, header=header, rows=fitted, stacked=stacked)
+    stacked = {name: both for name, both in zip(header, stacks, strict=True) if all(both)}
+    ungrouped = tuple(column for column, (top, low) in enumerate(stacks) if low and not top)
+    return InputTable(place=place, header=header, rows=fitted, stacked=stacked, ungrouped=ungrouped)
 
 
 def _stacks(upper: Row, lower: Row) -> list[tuple[str, str]]:
@@ -145,31 +157,22 @@ def _stacks(upper: Row, lower: Row) -> list[tuple[str, str]]:
     tops: list[str] = []
     for top, _ in cells:
         tops.append(top or (tops[-1] if tops else ""))
-    # The last one is no wider than the others: a column of comments may follow it.
+    # Only a workbook shows where a group ends. Else the last one is no wider than the others.
     last = tops.index(tops[-1])
     widths = (width for width in Counter(filter(None, tops[:last])).values() if width > 1)
-    end = last + max(widths, default=len(cells))
-    return [(tops[at] if at < end and low else top, low) for at, (top, low) in enumerate(cells)]
+    grouped = upper.merged or range(last + max(widths, default=len(cells)))
+    return [
+        (tops[at] if at in grouped and low else top, low) for at, (top, low) in enumerate(cells)
+    ]
 
 
 def _are_one_header(upper: Row, lower: Row) -> bool:
     """Whether the upper row names groups of columns, and the lower one those in each."""
     stacks = [stack for stack in _stacks(upper, lower) if any(stack)]
     tops, lows = ([name for name in row if name] for row in zip(*stacks, strict=True))
-    if not 1 < len(set(tops)) < len(tops) or any(map(is_number, lows)):
-        return False
     top, low = stacks[0]  # Over the ids stands one name, in either row or merged across both.
-    has_one_corner = low in ("", top) or (not top and len(set(lows)) < len(lows))
-    return has_one_corner and len(set(stacks)) == len(stacks) and len(lows) > 1
-
-
-def _joined(upper: Row, lower: Row) -> tuple[tuple[str, ...], dict[str, tuple[str, str]]]:
-    stacks = _stacks(upper, lower)
-    header = tuple(
-        f"{top} / {low}" if top and low and lower.cells.count(low) > 1 else low or top
-        for top, low in stacks
-    )
-    return header, {name: one for name, one in zip(header, stacks, strict=True) if all(one)}
+    has_groups = 1 < len(set(tops)) < len(tops) and len(set(stacks)) == len(stacks)
+    return has_groups and (low in ("", top) or not top) and len(lows) > 1
 
 
 def _fit(row: Row, width: int, place: str) -> Row:
@@ -295,7 +298,9 @@ def _sheet_rows(sheet: Any, typed: Any, place: str) -> Iterator[Row]:
         elif cell.data_type == "n" and (source := typed.cell(line, column)).data_type == "f":
             texts[line][column] = str(source.value)
             uncalculated[line].add(column - 1)
+    covered: dict[int, set[int]] = defaultdict(set)
     for merged in sheet.merged_cells.ranges:  # A cell merged downwards holds for all its rows.
+        covered[merged.min_row].update(range(merged.min_col, merged.max_col))
         if text := texts.get(merged.min_row, {}).get(merged.min_col, ""):
             for line in texts.keys() & range(merged.min_row, merged.max_row + 1):
                 texts[line][merged.min_col] = text
@@ -303,7 +308,8 @@ def _sheet_rows(sheet: Any, typed: Any, place: str) -> Iterator[Row]:
     check_cells(len(texts) * len(columns), place)
     for line in sorted(texts):
         cells = tuple(texts[line].get(column, "") for column in columns)
-        yield Row(line=line, cells=cells, uncalculated=frozenset(uncalculated[line]))
+        unsaved, merged = frozenset(uncalculated[line]), frozenset(covered[line])
+        yield Row(line=line, cells=cells, uncalculated=unsaved, merged=merged)
 
 
 def _cell_text(cell: Any) -> str:

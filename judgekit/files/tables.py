@@ -46,6 +46,8 @@ class Row(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     cells: tuple[str, ...]
     uncalculated: frozenset[int] = frozenset()
     """The columns that hold a formula whose result was never saved."""
+    merged: frozenset[int] = frozenset()
+    """In a workbook, the columns that a cell to their left covers."""
     record: Mapping[str, Any] = MappingProxyType({})
     """The object itself, in JSON."""
 
@@ -75,6 +77,8 @@ class InputTable:
     """Its name in a workbook."""
     stacked: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     """Under a header of two rows, the upper and the lower name of each column that has both."""
+    ungrouped: tuple[int, ...] = ()
+    """Under such a header, the columns that have only the lower name."""
 
     def column(self, column: int) -> list[str]:
         return list(self._columns[column]) if self.rows else []

@@ -29,7 +29,6 @@ Role = Literal["judge", "human"]
 
 _ITEMS = "conversation conv dialogue dialog episode transcript trace session sample item example"
 _PEOPLE = "annotator judge reviewer coder grader labeler labeller evaluator worker"
-PERHAPS_RATERS = names_of("who yourname labelledby labeledby annotatedby reviewedby scoredby", "")
 _LENGTHS = (
     "length wordcount words nwords numwords charcount charactercount chars nchars numchars "
     "responselength textlength"
@@ -81,10 +80,7 @@ FIELDS: Mapping[str, TableField] = {
         names_of("answer verdict", ""),
     ),
     "rater": TableField(
-        "name",
-        names_of("rater"),
-        names_of(_PEOPLE) | names_of("judgemodel ratedby", ""),
-        PERHAPS_RATERS,
+        "name", names_of("rater"), names_of(_PEOPLE) | names_of("judgemodel ratedby", "")
     ),
     "scenario": TableField("name", names_of("scenario", "id"), names_of("scenario")),
     "system": TableField(
@@ -237,7 +233,7 @@ class ColumnMap:
             raise InputError(f"{self.flag}: there is no table of other tools or people to read.")
         found = {name for table in tables for name in self.find(table)}
         for mark, name in self.marks.items():
-            if self.items_are_columns or any(_mentions(table, mark) for table in tables):
+            if self.items_are_columns or any(self._mentions(table, mark) for table in tables):
                 found.add(name)
         spread = ("rater" if self.raters_are_columns else "trajectory", COLUMNS)
         for name, column in self.given.items():
@@ -249,6 +245,15 @@ class ColumnMap:
                 SHEET: f"{SHEET} needs an xlsx workbook. Name a column instead.",
             }.get(column, f"no column is named {column!r}. {suggest(column, headers)}")
             raise InputError(f"{self.flag}: {problem}")
+
+    def _mentions(self, table: InputTable, metric: str) -> bool:
+        """Whether it stands beside a rater in a column's name, or in a column of metrics."""
+        double = table.header if self.raters_are_columns else table.stacked
+        names = [half for name in double for cut in halves(table, name) for half in cut]
+        plain = dict(enumerate(map(plain_name, table.header)))
+        for column in usual_columns(plain, FIELDS["metric"].names):
+            names += set(table.column(column))
+        return plain_name(metric) in map(plain_name, names)
 
 
 UNMAPPED = ColumnMap()
@@ -267,7 +272,7 @@ def find_fields(
         column: plain
         for column, name in enumerate(table.header)
         if (plain := plain_name(name)) not in metrics or plain == "score"
-        if column not in mapped.values() and (role == "human" or plain not in PERHAPS_RATERS)
+        if column not in mapped.values()
     }
     absent = {name for name, column in mapping.given.items() if column == NONE}
     absent |= {"rater", "score"} if mapping.raters_are_columns else set()
@@ -376,15 +381,6 @@ def halves(table: InputTable, name: str) -> list[tuple[str, str]]:
         for left, right in pairwise(words)
     ]
     return [table.stacked[name]] if name in table.stacked else cuts
-
-
-def _mentions(table: InputTable, metric: str) -> bool:
-    """Whether it is a part of a column's name, or stands in a column of metrics."""
-    names = [half for name in table.header for cut in halves(table, name) for half in cut]
-    plain = dict(enumerate(map(plain_name, table.header)))
-    for column in usual_columns(plain, FIELDS["metric"].names):
-        names += set(table.column(column))
-    return plain_name(metric) in map(plain_name, names)
 
 
 def names_a_length(header: str) -> bool:

@@ -3,8 +3,9 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from typing import Any, Generic, NamedTuple, Self
 
 from judgekit.errors import InputError, listing, warn
@@ -15,7 +16,6 @@ from judgekit.files.tables import (
     is_id,
     is_missing,
     is_number,
-    names_of,
     plain_name,
 )
 from judgekit.metrics.kind import Answered, MetricKind
@@ -25,7 +25,6 @@ from judgekit.ratings.columns import (
     COLUMNS,
     FIELDS,
     NONE,
-    PERHAPS_RATERS,
     SHEET,
     ColumnMap,
     Role,
@@ -37,7 +36,6 @@ from judgekit.ratings.columns import (
     names_a_length,
     only_column,
     with_status_and_source,
-    words_of,
 )
 from judgekit.ratings.rows import AnyRow, Rating, RatingKey
 
@@ -53,14 +51,7 @@ _ANY_SCORE = re.compile(
     r"(score|rating|grade|label|verdict)"
 )
 _ANCHORED = re.compile(r"([+-]?\d+)(?:\s+[-–—]\s*|\s*[-–—=:.)]\s+|\s*[=(]\s*)[^\W\d_]\D*")
-_SCALE = re.compile(
-    r"[\s(\[]+([01]\s*(to|\.\.|[-–\s])\s*\d+|(/|out of)\s*\d+|\d\s*=[^()]*)[)\]]?$", re.IGNORECASE
-)
-_NO_RATERS = names_of(
-    "round trial repeat run system model baseline response answer output turn step user agent "
-    "assistant before after pre post",
-    "",
-)
+_RANGE = re.compile(r"[(\[]\s*([01])\s*(?:to|\.\.|[-–])\s*(\d{1,3})\s*[)\]]")
 MANY_IDS = 10
 _LONGEST_LABEL = 25
 _BY_CHANCE = ("source", "variant", "status")
@@ -154,11 +145,12 @@ class KnownMetrics:
         return self.match(name) or KnownMetrics(self.likely).match(name)
 
     def match(self, header: str) -> str | None:
-        """The expected metric that a name means, also as `scores.kind` or `Kindness (1-5)`."""
+        """The expected metric that a name means, also as `scores.kind` or `Kind (1-5)`."""
         if plain_name(header) in self.expected or plain_name(header) in self.criteria:
             return self.spell(header)
         found = [name for name in self.expected.values() if _stem(name) == _stem(header)]
-        return self.spell(found[0]) if len(found) == 1 else None
+        ranges = set(filter(None, map(range_in, (header, *found))))
+        return self.spell(found[0]) if len(found) == 1 and len(ranges) < 2 else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -267,27 +259,26 @@ def find_layouts(
     known = {*metrics.expected, *metrics.criteria}
     found = [(table, find_fields(table, form.fields, role, known, columns)) for table in tables]
     layouts = [Layout(table=t, form=form, role=role, columns=columns, fields=f) for t, f in found]
-    if not any(form.id in layout.fields for layout in layouts):
-        layouts = [_with_ids(layout, metrics) for layout in layouts]
+    are_named = any(form.id in layout.fields for layout in layouts)
+    for at, layout in enumerate(layouts):
+        if form.id not in layout.fields:
+            layouts[at] = _with_ids(layout, metrics, may_choose=not are_named)
     return [_completed(layout, metrics) for layout in layouts]
 
 
-def _with_ids(layout: Layout, metrics: KnownMetrics) -> Layout:
-    """The first column of many names holds the ids. Row numbers are only a guess."""
+def _with_ids(layout: Layout, metrics: KnownMetrics, *, may_choose: bool) -> Layout:
+    """The only column of many names holds the ids. Among several, or of numbers, one is guessed."""
     table, id = layout.table, layout.form.id
     free = [c for c in layout.unread if not metrics.match(table.header[c])]
-    after_scores = False
-    for column in (c for c in free if not is_bookkeeping(table.header[c])):
-        cells = set(table.values(column))
-        numbers = list(filter(is_number, cells))
-        if after_scores and (numbers or any(" " in cell for cell in cells)):
-            continue  # More scores, or comments.
-        if len(cells) >= MANY_IDS and all(map(str.isdecimal, numbers)):
-            if numbers and are_counted(numbers):
-                return replace(layout, guess={id: table.header[column]})
-            return replace(layout, fields={**layout.fields, id: column})
-        after_scores |= bool(numbers)
-    return replace(layout, guess={id: table.header[free[0]]} if free else {})
+    cells = {c: set(table.values(c)) for c in free if not is_bookkeeping(table.header[c])}
+    many = [c for c in cells if len(cells[c]) >= MANY_IDS and not _is_prose(table.header[c])]
+    if may_choose and len(many) == 1 and not any(map(is_number, cells[many[0]])):
+        return replace(layout, fields={**layout.fields, id: many[0]})
+    # Sentences and fractions are the worst guess, and whole numbers may only count the rows.
+    whole = [c for c in many if not any(map(re.compile(r"[.,]\d| ").search, cells[c]))]
+    names = [c for c in whole if not any(map(is_number, cells[c]))]
+    likely = names or whole or many or free
+    return replace(layout, guess={id: table.header[likely[0]]} if likely else {})
 
 
 def _completed(layout: Layout, metrics: KnownMetrics) -> Layout:
@@ -306,7 +297,8 @@ def _completed(layout: Layout, metrics: KnownMetrics) -> Layout:
     layout = layout.form.find_answers(layout, metrics)
     after = range(min(layout.answers, default=len(table.header)), len(table.header))
     for column in (c for c in after if not table.header[c]):
-        if sum(map(is_number, table.column(column))) >= min(MANY_IDS, len(table.rows)):
+        answers = [one for one in table.values(column) if _is_answer(one)]
+        if len(answers) >= min(MANY_IDS, len(table.rows)):
             problem = "this may hold ratings. Name their rater and metric above it, or remove it."
             raise table.error(problem, column=column)
     return layout
@@ -319,18 +311,23 @@ def _find_scores(layout: Layout, metrics: KnownMetrics) -> Layout:
         layout = replace(layout, table=table.with_column(table.header[fields["metric"]], names))
     if layout.columns.raters_are_columns:
         return _by_rater(layout, metrics)
-    if stacked := _raters_in_header(layout, metrics):
-        return _by_rater_and_metric(layout, metrics, stacked)
+    if _raters_in_header(layout, metrics):
+        return _by_rater_and_metric(layout, metrics)
     if "metric" in fields:
         if "score" in fields:
             return replace(layout, answers={fields["score"]: None})
         fix = layout.columns.advice("score")
         return layout.lacking("a column names the metric, but none holds the score", fix)
+    # Of `Wit` above `Score`, the lower name alone would pass for any metric.
+    bare = [x for x in table.stacked if names_no_metric(x) and not layout.columns.names(x)]
+    fields = {name: column for name, column in fields.items() if name != "score"}
+    if bare and "score" not in layout.columns.given:
+        header = tuple(" / ".join(table.stacked[x]) if x in bare else x for x in table.header)
+        layout = replace(layout, table=replace(table, header=header), fields=fields)
     if answers := _metric_columns(layout, metrics):
-        fields = {name: column for name, column in fields.items() if name != "score"}
         return replace(layout, fields=fields, answers=answers)
     expected = metrics.expected.values()
-    return layout.lacking(
+    return replace(layout, guess=near_names(expected, layout.table.header)).lacking(
         f"no column is named {listing(expected)}" if expected else "no column holds scores",
         "give each metric a column of numbers under its name, or use 'metric' and 'score' columns",
     )
@@ -358,10 +355,24 @@ def is_bookkeeping(header: str) -> bool:
     return is_id(header) or plain == "id" or any(p.fullmatch(plain) for p in (_INDEX, _BOOKKEEPING))
 
 
-def are_counted(ids: Collection[str]) -> bool:
-    """Whether they may merely number rows. A form's export has gaps where answers were deleted."""
-    are_small = all(one.isdecimal() and len(one) < 10 for one in ids)
-    return are_small and max(map(int, ids)) <= 2 * len(ids)
+def counts_up(cells: Sequence[str]) -> bool:
+    """Whether they are row numbers: more than a scale has, and each one above the last."""
+    if len(cells) < 2 * MANY_IDS or not (cells[0].isdecimal() and len(cells[0]) < 10):
+        return False
+    return all(cell == str(number) for number, cell in enumerate(cells, int(cells[0])))
+
+
+def range_in(name: str) -> tuple[int, int] | None:
+    """The ends of the scale that a name such as `Tone (1-5)` states."""
+    found = _RANGE.search(unicodedata.normalize("NFKC", name))
+    return (int(found[1]), int(found[2])) if found else None
+
+
+def near_names(metrics: Iterable[str], names: Iterable[str]) -> dict[str, str]:
+    """For each metric, the name that may be its own in other words. Only for a guess."""
+    stems = {_stem(name.partition("(")[0]): name for name in names}
+    near = {one: get_close_matches(_stem(one.partition("(")[0]), stems, n=1) for one in metrics}
+    return {metric: stems[found[0]] for metric, found in near.items() if found}
 
 
 def without_anchor(text: str) -> str:
@@ -375,9 +386,17 @@ def holds_yes_no(table: InputTable, column: int) -> bool:
     return 2 * sum(bool(YES_NO.find(value)) for value in values) > len(values)
 
 
+def _is_answer(text: str) -> bool:
+    return is_number(without_anchor(text)) or bool(YES_NO.find(text))
+
+
+def _is_prose(header: str) -> bool:
+    return bool(_PROSE.fullmatch(plain_name(header)))
+
+
 def _stem(name: str) -> str:
-    plain = plain_name(_SCALE.sub("", unicodedata.normalize("NFKC", name)))
-    return re.sub(r"^(score|rating)s?|(ness)?(score|rating)?$", "", plain) or plain
+    plain = plain_name(_RANGE.sub("", unicodedata.normalize("NFKC", name)))
+    return re.sub(r"^(score|rating)s?|(score|rating)$", "", plain) or plain
 
 
 def _means_something_else(layout: Layout, name: str) -> bool:
@@ -393,11 +412,11 @@ def _means_something_else(layout: Layout, name: str) -> bool:
     if header == "question":
         # Beside columns of scores, or as a sentence, a question is what the agent was asked.
         return not has_score or any(len(cell) > 2 * _LONGEST_LABEL for cell in values)
-    if name == "unit" and header != name and has_score:
-        return len(set(values)) < 2  # One `step` throughout is a checkpoint.
-    if (name == "unit" and header != name) or (name == "rater" and header in PERHAPS_RATERS):
-        # Unless it tells rows apart, a `requirement` may be one more metric, and `who` a customer.
-        rated = {"trajectory", "system", "rater", "repeat", "metric"} - {name}
+    if name == "unit" and header != name:
+        # One `step` throughout is a checkpoint, and among metrics a `requirement` may be one more.
+        if has_score:
+            return len(set(values)) < 2
+        rated = ("trajectory", "system", "rater", "repeat", "metric")
         return len(set(layout.cells(*rated, name))) == len(set(layout.cells(*rated)))
     return name == "length" and header != name and not any(map(is_number, values))
 
@@ -412,9 +431,12 @@ def _by_rater(layout: Layout, metrics: KnownMetrics) -> Layout:
         or is_also_a_name(table.header[column])
         or any(map(metrics.kind(metric or "").find, table.values(column)))
     }
-    is_grid = "metric" not in layout.columns.given and _grid_cut(table, [*raters] or free)
+    is_stacked = any(table.header[column] in table.stacked for column in _answering(table, free))
+    is_grid = "metric" not in layout.columns.given and (
+        is_stacked or _grid_cut(table, [*raters] or free)
+    )
     if "metric" not in layout.fields and (is_grid or layout.columns.marks):
-        return _by_rater_and_metric(layout, metrics, free)
+        return _by_rater_and_metric(layout, metrics)
     if metric is None and "metric" not in layout.fields:
         known = listing(metrics.expected.values())
         fix = "Add a 'metric' column, or give --metric"
@@ -423,16 +445,18 @@ def _by_rater(layout: Layout, metrics: KnownMetrics) -> Layout:
     return replace(layout, answers=dict.fromkeys(raters, metric), raters=raters, problem=problem)
 
 
-def _raters_in_header(layout: Layout, metrics: KnownMetrics) -> list[int]:
-    """The columns under two rows of names, where these are a grid or metrics above raters."""
-    table = layout.table
-    if {"rater", "metric"} & {*layout.fields, *layout.columns.given}:
-        return []
+def _raters_in_header(layout: Layout, metrics: KnownMetrics) -> bool:
+    """Whether two rows of names are a grid, or give one metric several columns."""
+    table, mapping = layout.table, layout.columns
+    is_said = mapping.find(table).keys() - (FIELDS.keys() - {"score"})
+    if is_said or {"rater", "metric"} & {*layout.fields, *mapping.given}:
+        return False
     stacked = [column for column in _free_columns(layout) if table.header[column] in table.stacked]
-    answering = _answering(table, stacked)
-    tops = Counter(table.stacked[table.header[column]][0] for column in answering)
-    has_metric_above = any(count > 1 and metrics.guess(top) for top, count in tops.items())
-    return stacked if has_metric_above or _grid_cut(table, answering) else []
+    answering, marks = _answering(table, stacked), _marks(layout, metrics)
+    names = Counter(name for c in answering for name in table.stacked[table.header[c]])
+    shared = (name for name, count in names.items() if count > 1)
+    is_metric = any(metrics.guess(name) or plain_name(name) in marks for name in shared)
+    return is_metric or bool(_grid_cut(table, answering))
 
 
 def _marks(layout: Layout, metrics: KnownMetrics) -> dict[str, str]:
@@ -443,56 +467,87 @@ def _answering(table: InputTable, columns: Sequence[int]) -> list[int]:
     return [column for column in columns if may_be_metric(table, column) and table.values(column)]
 
 
-def _grid_cut(table: InputTable, columns: Sequence[int]) -> list[str]:
-    """The last halves of names such as `Ana tact`, `Bo tact` and `Ana wit`, if they are such."""
+def _grid_cut(table: InputTable, columns: Sequence[int]) -> list[tuple[str, str]]:
+    """The halves of names such as `Ana tact`, `Bo tact` and `Ana wit`, if they are such."""
     cuts = [cut for column in columns for cut in halves(table, table.header[column])]
     firsts, lasts = (Counter(cut[at].casefold() for cut in cuts) for at in (0, 1))
     shared = [(a, b) for a, b in cuts if firsts[a.casefold()] > 1]
-    is_grid = any(lasts[last.casefold()] > 1 for _, last in shared)
-    return list(dict.fromkeys(last for _, last in shared)) if is_grid else []
+    return shared if any(lasts[last.casefold()] > 1 for _, last in shared) else []
 
 
-def _by_rater_and_metric(layout: Layout, metrics: KnownMetrics, columns: Sequence[int]) -> Layout:
-    """The name of any one metric shows which half of the columns' names is the rater."""
-    table, mapping = layout.table, layout.columns
-    marks, answering = _marks(layout, metrics), _answering(table, columns)
+def _by_rater_and_metric(layout: Layout, metrics: KnownMetrics) -> Layout:
+    """A metric's name shows which half of a column's name is left. Only the user knows its role."""
+    table, mapping, free = layout.table, layout.columns, _free_columns(layout)
+    marks, answering = _marks(layout, metrics), _answering(table, free)
+    _refuse_ungrouped(table, free, answering)
     cuts = [
         (column, who, what, marks.get(plain_name(what)) or metrics.guess(what))
-        for column in columns
-        if not _PROSE.fullmatch(plain_name(table.header[column]))
+        for column in free
+        if not _is_prose(table.header[column])
         for cut in halves(table, table.header[column])
         for who, what in (cut, cut[::-1])
     ]
+    cuts.sort(key=lambda cut: len(cut[2]))  # `Ana overall tone` rates `overall tone`, not `tone`.
     found = {column: (who, metric) for column, who, _, metric in cuts if metric}
     if not found:
-        raise _unknown_halves(layout, metrics, answering or columns)
-    people = dict.fromkeys(who for who, _ in found.values())
+        raise _unknown_halves(layout, metrics, answering or free)
+    people = dict.fromkeys(found[column][0] for column in sorted(found))
+    if not mapping.raters_are_columns:
+        fix = mapping.advice("rater", COLUMNS, otherwise="give each a row")
+        alone = {found[column][1]: table.header[column] for column in sorted(found, reverse=True)}
+        problem = (
+            f"a metric has several columns. If {listing(people, 12)} are all raters, {fix}. "
+            f"If not, remove the others or, to read one alone, {mapping.advice_on(alone)}."
+        )
+        guess = alone if names_no_metric(next(iter(people))) else {"rater": COLUMNS}
+        raise mapping.guessing(guess, table.error(problem))
     for column, who, what, _ in cuts:
         if who in people and column in answering and not metrics.expected:
             found.setdefault(column, (who, metrics.spell(what)))
-    are_people = layout.role == "human" and _NO_RATERS.isdisjoint(words_of(" ".join(people)))
-    if not (are_people or mapping.raters_are_columns):
-        fix = mapping.advice("rater", COLUMNS, otherwise="give each a row")
-        problem = f"if {listing(people)} are raters, {fix}. If not, move them into a column."
-        raise mapping.guessing({"rater": COLUMNS}, table.error(problem))
-    others = [table.label(c) for c in _answering(table, _free_columns(layout)) if c not in found]
-    if others and not metrics.only:
+    for column, (who, metric) in found.items():
+        parts = {part for cut in halves(table, who) for part in cut}
+        if parts & people.keys() and metric not in marks.values() and not table.stacked:
+            fix = mapping.advice(metric, metric, otherwise="give each rater a row")
+            problem = f"if {who!r} is one more rater, {fix}. If not, rename or remove the column."
+            raise table.error(problem, column=column)
+    if (others := [table.label(c) for c in answering if c not in found]) and not metrics.only:
         warn(f"{table.place}: left out {listing(others, 12)}, for lack of a rater or metric.")
     answers = {column: found[column][1] for column in sorted(found)}
     return replace(layout, answers=answers, raters={c: who for c, (who, _) in found.items()})
 
 
+def _refuse_ungrouped(table: InputTable, free: Sequence[int], answering: Sequence[int]) -> None:
+    """Beside a centred upper name, or a last group wider than the others, groups are miscounted."""
+    grouped = [column for column in answering if table.header[column] in table.stacked]
+    names = {table.stacked[table.header[column]][1] for column in grouped}
+    answers = {cell for column in grouped for cell in table.values(column)}
+    for column in (c for c in table.ungrouped if c in free):
+        is_alike = _holds_answers(table, column) or answers & {*table.values(column)}
+        if table.header[column] in names or (column in answering and is_alike):
+            raise table.error(
+                "no name stands above these ratings, so nothing shows where each group ends. "
+                "Write the upper name above every column of its group, or remove the column.",
+                column=column,
+            )
+
+
 def _unknown_halves(layout: Layout, metrics: KnownMetrics, columns: Sequence[int]) -> InputError:
-    mapping, lasts = layout.columns, _grid_cut(layout.table, columns)
-    names = [*metrics.expected.values()] or metrics.likely or lasts
-    guess = dict(zip(names, lasts, strict=True)) if len(names) == len(lasts) else {}
+    table, mapping = layout.table, layout.columns
+    cuts = _grid_cut(table, columns) or [x for c in columns for x in halves(table, table.header[c])]
+    sides = [list(dict.fromkeys(cut[at] for cut in cuts)) for at in (0, 1)]
+    names = [*metrics.expected.values()] or metrics.likely
+    guess = near_names(names, sides[0] + sides[1])
+    # Where raters are as many as metrics, their number does not show which half is which.
+    fitting = [side for side in sides if len(side) == len(names)]
+    if not guess and len(fitting) == 1:
+        guess = dict(zip(names, fitting[0], strict=True))
     fix = mapping.advice_on(guess or {"METRIC": "NAME"})
     problem = (
-        f"{listing(map(layout.table.label, columns))} may each name both a rater and a metric. "
+        f"{listing(map(table.label, columns))} may each name both a rater and a metric. "
         f"To say which names are the metrics', {fix}. If all columns "
         f"rate one metric, {mapping.advice_on({'rater': COLUMNS, 'metric': NONE})}."
     )
-    return mapping.guessing(guess, layout.table.error(problem))
+    return mapping.guessing(guess, table.error(problem))
 
 
 def _metric_columns(layout: Layout, metrics: KnownMetrics) -> dict[int, str]:
@@ -510,9 +565,6 @@ def _metric_columns(layout: Layout, metrics: KnownMetrics) -> dict[int, str]:
     for column in free:
         if (metric := _metric_of(table, column, metrics)) and metric not in stated:
             by_metric.setdefault(metric, []).append(column)
-    for metric, found in by_metric.items():  # Its own name wins over `tone score`.
-        own = [column for column in found if plain_name(table.header[column]) == plain_name(metric)]
-        by_metric[metric] = own or found
     if not by_metric and len(metrics.expected) == 1:
         unnamed = [c for c in free if c == fields.get("score") or names_no_metric(table.header[c])]
         unnamed = [column for column in unnamed if _holds_answers(table, column)] or unnamed
@@ -551,9 +603,9 @@ def _holds_answers(table: InputTable, column: int) -> bool:
 
 
 def _holds_scores(table: InputTable, column: int) -> bool:
-    if _is_no_metric(table.header[column]):
-        return False
     values = table.values(column)
+    if _is_no_metric(table.header[column]) or counts_up(values):
+        return False
     numbers = sum(is_number(without_anchor(value)) or value.startswith("=") for value in values)
     return numbers > 0 and 2 * numbers >= len(values)
 
@@ -565,7 +617,7 @@ def may_be_metric(table: InputTable, column: int) -> bool:
     if _INDEX.fullmatch(plain):
         after_a_name = any(table.header[:column])  # An index comes first.
         return not plain and after_a_name and any(map(is_number, values))
-    if _is_no_metric(header) or _PROSE.fullmatch(plain):
+    if _is_no_metric(header) or _is_prose(header) or counts_up(values):
         return False
     return any(map(is_number, values)) or all(len(value) <= _LONGEST_LABEL for value in values)
 

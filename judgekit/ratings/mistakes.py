@@ -3,12 +3,20 @@
 They may hold raters, units, better ids, lengths or scenarios. Each error says how to settle it.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from judgekit.errors import InputError, listing
 from judgekit.files.tables import is_id, is_missing, is_number
-from judgekit.ratings.columns import is_header, words_of
-from judgekit.ratings.layout import MANY_IDS, Layout, are_counted, is_bookkeeping
+from judgekit.metrics.kind import MetricKind
+from judgekit.ratings.columns import UnsettledError, is_header, words_of
+from judgekit.ratings.layout import (
+    MANY_IDS,
+    KnownMetrics,
+    Layout,
+    counts_up,
+    is_bookkeeping,
+    range_in,
+)
 from judgekit.ratings.rows import Preference, Rating
 
 _LONG_NUMBER = 7
@@ -51,6 +59,24 @@ def refuse_wrong_ids(judged: Layout, labelled: Layout) -> None:
             chosen = (left, right) == (judged.ids, labelled.ids)
             if not chosen and _matches_better(judged, left, labelled, right):
                 raise _wrong_ids([(judged, left), (labelled, right)], counted=bool(shared))
+
+
+def refuse_named_scales(layouts: Sequence[Layout], kinds: Mapping[str, MetricKind]) -> None:
+    """Stops where a name such as `Tone (1-10)` states another scale than the one it is read on."""
+    for layout in layouts:
+        table, is_judge = layout.table, layout.role == "judge"
+        named = {table.header[column]: metric for column, metric in layout.answers.items()}
+        if is_judge and "metric" in layout.fields:
+            named |= {name: name for name in table.column(layout.fields["metric"])}
+        for name, metric in named.items():
+            ends, kind = range_in(name), kinds.get(KnownMetrics(kinds).resolve(metric or "")[0])
+            if ends and kind and kind.ordered and ends != (kind.min, kind.max):
+                flag, stated = "--judge-scale" if is_judge else "--scale", f"{ends[0]}:{ends[1]}"
+                error = table.error(
+                    f"{name!r} states another scale than {kind}. If that is its scale, "
+                    f"give {flag} {stated}. If not, take it out of the name."
+                )
+                raise UnsettledError(error, flag, stated) if is_judge else error
 
 
 def refuse_unused_lengths(
@@ -139,8 +165,11 @@ def _wrong_ids(sides: list[tuple[Layout, int]], *, counted: bool) -> InputError:
 def _counts_rows(layout: Layout) -> bool:
     """Whether the ids merely number the rows, and the user has not vouched for them."""
     ids = layout.table.column(layout.ids)
-    is_said = "trajectory" in layout.columns.given
-    return not is_said and len(set(ids)) == len(ids) and are_counted(ids)
+    if "trajectory" in layout.columns.given or not all(i.isdecimal() and len(i) < 10 for i in ids):
+        return False
+    numbers = set(map(int, ids))
+    # A form's export has gaps where answers were deleted, and a second batch starts above 1.
+    return len(numbers) == len(ids) and max(numbers) - min(numbers) <= 2 * len(ids)
 
 
 def _id_columns(layout: Layout) -> Iterator[int]:
@@ -160,7 +189,8 @@ def _may_be_length(layout: Layout, column: int, top: int) -> bool:
         return False
     wholes = (value.replace(",", ".").partition(".")[0] for value in values)
     large = any(whole.isdecimal() and float(whole) > top for whole in wholes)
-    return len(values) > 1 and large and _describes(layout, column, "agent", "unit")
+    varies = len(values) > 1 and not counts_up(layout.table.values(column))
+    return varies and large and _describes(layout, column, "agent", "unit")
 
 
 def _may_be_scenario(layout: Layout, column: int) -> bool:

@@ -23,6 +23,7 @@ from judgekit.ratings.exports import label_studio, langfuse, mturk, qualtrics
 from judgekit.ratings.exports.export import Export
 from judgekit.ratings.exports.survey import by_item
 from judgekit.ratings.layout import (
+    MANY_IDS,
     RATINGS,
     Answer,
     Criteria,
@@ -294,8 +295,12 @@ class TableFiles(Generic[AnyRow]):
             likeliest = max(layouts, key=lambda one: (len(one.fields), len(one.table.rows)))
             raise columns.guessing(likeliest.guess, likeliest.table.error(likeliest.problem))
         by_sheet = SHEET in columns.given.values()
+        rated = {plain_name(one.table.header[c]) for one in answered for c in one.answers}
         for layout in layouts:
             if not layout.answers:
+                is_alike = not rated.isdisjoint(map(plain_name, layout.table.header))
+                if is_alike and self._form.id in layout.guess and layout.table.rows[MANY_IDS:]:
+                    raise columns.guessing(layout.guess, layout.table.error(layout.problem))
                 has_numbers = any(is_number(x) for row in layout.table.rows for x in row.cells)
                 why = layout.problem if has_numbers else "it holds no scores."
                 warn(f"{layout.table.place}: left out, because {why}")

@@ -128,8 +128,11 @@ def test_a_glob_after_human_makes_no_judges_of_people(cli, files, words):
     assert (result.code, "expert2.csv follows it" in result.err) == (2, True)
 
 
-def test_the_scores_may_follow_the_labels(cli, files):
-    result = cli("calibrate", "--human", "expert1.csv", "judge.csv", *RECORDED, "--json")
+def test_the_scores_may_follow_the_labels_but_not_at_once(cli, files):
+    """People are called judges too, so the file's name shows nothing."""
+    refused = cli("calibrate", "--human", "expert1.csv", "judge.csv", *RECORDED)
+    assert (refused.code, "judge.csv follows it" in refused.err) == (2, True)
+    result = cli("calibrate", "--human", "expert1.csv", *RECORDED, "judge.csv", "--json")
     assert [one["judge"] for one in result.json["results"]] == ["judge"]
 
 

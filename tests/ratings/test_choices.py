@@ -66,7 +66,7 @@ def test_an_unreadable_winner_fails_a_judge_and_stops_a_person(tmp_path, winner)
         ("pair,order,choice\n1,ab,a\n", "no column is named 'winner'"),
         ("pair,winner,length_a\n1,a,-3\n", "line 2.*not a length"),
         ("pair,rater,winner\n1,Ana,a\n2,ana,b\n", "line 3.*two raters"),
-        ("pair,winner,seat\n1,a,x\n1,b,y\n2,a,x\n2,a,y\n", "column 'seat'.*tells them apart"),
+        ("pair,winner,who\n1,a,x\n1,b,y\n2,a,x\n2,a,y\n", "column 'who'.*tells them apart"),
         ("pair,winner\n,a\n", "line 2.*pair is blank"),
         ('{"pair": "1", "winner": "a", "format_version": 99}', "line 1.*99"),
     ],
