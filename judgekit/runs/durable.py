@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import filelock
@@ -55,11 +55,12 @@ def append_lines(file: Path, rows: Iterable[object]) -> None:
             while lines:  # A disk that fills up takes a part without an error.
                 lines = lines[stream.write(lines) :]
             os.fsync(stream.fileno())
-            if not whole and os.name == "posix":
-                _sync_folders(file)
         except OSError:
             stream.truncate(len(whole))
             raise
+    if not whole:
+        with suppress(OSError):  # Windows and some network disks cannot sync a folder.
+            _sync_folders(file)
 
 
 def _sync_folders(file: Path) -> None:
