@@ -231,6 +231,8 @@ def alternative_annotator(
     """
     rated, raters = ~np.isnan(people), []
     shared = (rated.sum(axis=-1) > 1) & ~np.isnan(judge)
+    if (people[rated] % 1 == 0).all():  # A tie counts for the judge, and 3.9 never ties with 4.
+        judge = _rounded(np.nan_to_num(judge)).astype(float)
     for own in people.T if people.size else ():
         items = np.flatnonzero(~np.isnan(own) & shared)
         if len(items) >= _ITEMS_PER_RATER:

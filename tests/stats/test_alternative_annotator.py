@@ -37,3 +37,10 @@ def test_too_few_ratings_give_no_alternative_annotator_test(items, raters):
     test = alternative_annotator(np.ones(items), np.ones((items, raters)), SCALE, 0.2)
     assert test.winning_rate is None
     assert "needs 2 raters" in test.reason
+
+
+def test_decimals_cost_a_judge_no_ties_with_whole_labels():
+    world = World(items=150)
+    people, judge = world.people(4), world.rate(0.75)
+    near = judge + world.rng.uniform(-0.3, 0.3, len(judge))
+    assert alternative_annotator(near, people, SCALE) == alternative_annotator(judge, people, SCALE)
