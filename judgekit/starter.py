@@ -6,8 +6,9 @@ Each schema is made from the model that reads its kind of file.
 import ast
 import inspect
 import json
+import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
@@ -167,8 +168,18 @@ def init(
     output.check()
     output.write(*texts.values())
     enter = () if folder.samefile(Path()) else (f"cd {shlex.quote(str(folder.absolute()))}",)
-    commands = () if schemas_only else enter + _COMMANDS
+    reading = _reading_flags(format, columns, map)
+    steps = (re.sub("TRAJECTORIES|SUBMISSION", lambda at: at[0] + reading, x) for x in _COMMANDS)
+    commands = () if schemas_only else (*enter, *steps)
     return Starter(folder=folder, files=tuple(files), schemas=tuple(schemas), commands=commands)
+
+
+def _reading_flags(format: str | None, columns: Columns | None, map: PathLike | None) -> str:
+    """The draft's names fit only trajectories that are read in the same way."""
+    if isinstance(columns, Mapping):
+        columns = ",".join(f"{field}={column}" for field, column in columns.items())
+    given = {"format": format, "columns": columns, "map": map and Path(map).absolute()}
+    return "".join(f" --{flag} {shlex.quote(str(one))}" for flag, one in given.items() if one)
 
 
 def schema_of(kind: str) -> dict[str, Any]:

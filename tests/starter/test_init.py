@@ -198,3 +198,14 @@ def test_a_constant_model_is_kept_off_the_board(step):
         assert step("calibrate", "--human", labels, "--probe-size", 0).code == 1
         reasons = step("gate", "--json").json["reasons"]
     assert {reason["code"] for reason in reasons} == {"certificate_untrusted"}
+
+
+def test_the_next_commands_read_trajectories_as_the_draft_did(tmp_path):
+    table = tmp_path / "chat.csv"
+    table.write_text("Who said,Line\nAna,Hello\nBo,Hi\n")
+    columns = {"actor": "Who said", "text": "Line"}
+    commands = judgekit.init(tmp_path / "study", trajectories=table, columns=columns).commands
+    reading = [
+        shlex.split(one)[1] for one in commands if "actor=Who said,text=Line" in shlex.split(one)
+    ]
+    assert reading == ["show", "score", "gate"]
