@@ -23,7 +23,7 @@ from judgekit.calibration.probes.registry import PROBES
 from judgekit.calibration.result import Check, Verdict, blockers, decide, not_run
 from judgekit.calibration.scored import Scored
 from judgekit.errors import InputError, JudgeError, listing, suggest
-from judgekit.judges.load import rebuild_judge
+from judgekit.judges.load import approve, rebuild_judge
 from judgekit.judges.protocol import Fingerprint, Judge, PairJudge
 from judgekit.ratings.calls import grouped
 from judgekit.ratings.rows import Rating, RatingKey
@@ -168,14 +168,15 @@ def recall_judge(
     name: str, scored: Scored, judges: dict[str, Judge], api_base: str | None
 ) -> Judge | None:
     """A run's judge, which is built once and kept in `judges`. None for a user's own object."""
-    if name not in judges:
+    if (judge := judges.get(name)) is None:
         if scored.settings is None:
             return None
-        judges[name] = rebuild_judge(scored.settings, api_base)
+        judge = rebuild_judge(scored.settings, api_base)
     # Which settings the model refuses may be unknown until it has been called.
-    now = _fingerprint(judges[name], scored)
-    _refuse_changes(name, scored.fingerprint.as_asked(), now.as_asked())
-    return judges[name]
+    _refuse_changes(name, scored.fingerprint.as_asked(), _fingerprint(judge, scored).as_asked())
+    if name not in judges:  # Only now, as nobody need approve a judge that cannot be used.
+        approve(judge, api_base)
+    return judges.setdefault(name, judge)
 
 
 def _fingerprint(judge: Judge, scored: Scored) -> Fingerprint:

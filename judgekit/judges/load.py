@@ -67,17 +67,20 @@ def load_llm_judge(spec: JudgeSpec, *, api_base: str | None, to: str) -> LLMJudg
 
 
 def rebuild_judge(stored: Mapping[str, Any], api_base: str | None) -> Judge:
-    """The judge of a run, once its address and key are approved."""
+    """The judge of a run. Nothing may ask it before `approve`."""
     settings = read_settings(stored)
     _overridden(settings, api_base, None)  # Refuses what is no URL.
     served = [model.settings for model in models_of(settings) if model.has_address]
     # The address is in the fingerprint, so for a panel `api_base` names one among several.
     named = [one for one in served if api_base and one.api_base == public_url(api_base)]
     meant = named or [one for one in served if one.api_base is None] or served
-    settings = _overridden(settings, api_base, None, only=meant)
-    if not current_tally():  # A dry run reads no key and sends nothing.
+    return _build(_overridden(settings, api_base, None, only=meant))
+
+
+def approve(judge: Judge, api_base: str | None) -> None:
+    """Stop unless the user lets a rebuilt judge's key go to its address."""
+    if (settings := own_settings(judge)) and not current_tally():  # A dry run sends nothing.
         require_approval(settings, api_base)
-    return _build(settings)
 
 
 def load_judges(

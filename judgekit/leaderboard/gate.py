@@ -12,7 +12,7 @@ from judgekit.errors import InputError, require_counts
 from judgekit.files.reading import PathLike
 from judgekit.files.tables import Columns
 from judgekit.importers.load import Trajectories, as_trajectories
-from judgekit.judges.load import JudgeSpec
+from judgekit.judges.load import JudgeSpec, approve
 from judgekit.judges.protocol import Judge
 from judgekit.leaderboard.board import Board, load_board
 from judgekit.leaderboard.judge import (
@@ -112,6 +112,8 @@ def gate(
     # A second gate on the same submission waits here.
     with budgeted(budget, [rater]), board.record.locked(workspace.name):
         reasons, flags = _screen(entry, rater)
+        if judge is None and not reasons:
+            approve(rater, api_base)
         shifts, drift = ({}, []) if reasons else check_drift()
         reasons += drift
         if shifts:  # Calls that failed show nothing of the settings that a model takes.

@@ -28,6 +28,7 @@ from judgekit.importers.load import Systems, Trajectories, as_trajectories
 from judgekit.judges.learned import records_of
 from judgekit.judges.load import (
     JudgeSpec,
+    approve,
     load_judge,
     load_judges,
     own_settings,
@@ -222,7 +223,9 @@ def _given_judge(
     if (spec := next(iter(stored), None) if spec is None else spec) is None:
         return None
     if isinstance(spec, str) and spec in stored:
-        judge = rebuild_judge(settings, api_base) if (settings := stored[spec]) else None
+        judge = None
+        if settings := stored[spec]:
+            approve(judge := rebuild_judge(settings, api_base), api_base)
     else:
         [judge] = load_judges([spec], api_base=api_base)
     if judge is None or own_settings(judge) is None:

@@ -9,14 +9,17 @@ from contextlib import closing
 import pytest
 
 import judgekit
+from fixtures.town.episodes import generate
 from judgekit.calibration.probing import recall_judge
 from judgekit.calibration.scored import scored_in
 from judgekit.errors import JudgeError
+from judgekit.judges.load import rebuild_judge
 from judgekit.metrics.rubric import Rubric
 from judgekit.runs.folder import open_run
-from tests.support.boards import build_board, save, submission
+from judgekit.trajectory.models import View
+from tests.support.boards import METRICS, SCENARIOS, build_board, labels_of, save, submission
 from tests.support.judging import METRIC, rate, request_for
-from tests.support.llm_server import LLMServer
+from tests.support.llm_server import LLMServer, prompt_of, verdict
 
 
 @pytest.fixture
@@ -110,7 +113,10 @@ def test_an_edited_run_of_ones_own_steers_no_secret(server, tmp_path, edit):
     file = scored(tmp_path, {"model": "openai/m", "api_base": server.url}) / "run.json"
     manifest = json.loads(file.read_text())
     changes = {name: value and value.format(url=server.url) for name, value in edit.items()}
-    manifest["judges"]["openai/m"]["settings"] |= changes
+    record = manifest["judges"]["openai/m"]
+    record["settings"] |= changes
+    forged = rebuild_judge(record["settings"], None).fingerprint(METRIC)
+    record["fingerprints"][METRIC.name] = forged.model_dump(mode="json")
     file.write_text(json.dumps(manifest))
     with pytest.raises(JudgeError, match="JUDGEKIT_APPROVE"):
         recalled(file.parent)
@@ -138,10 +144,30 @@ def test_a_cache_that_came_with_a_run_approves_nothing(server, tmp_path, monkeyp
         recalled(run)
 
 
-def test_the_gate_of_a_cloned_board_calls_nothing(server, tmp_path, cli, become_reviewer):
-    board = build_board(tmp_path, rater="openai/m", api_base=server.url)
+def test_the_gate_of_a_cloned_board_calls_nothing(tmp_path, cli, monkeypatch, become_reviewer):
+    metrics = METRICS[:1]
+    truth = {View(one).text(): labels_of([one], metrics) for one in generate(scenarios=SCENARIOS)}
+
+    def knowing(body):
+        rows = truth.get(re.search(r">>>\n(.*)\n<<<END", prompt_of(body), re.DOTALL)[1])
+        return verdict(round(rows[0].score) if rows else 3)
+
+    monkeypatch.setenv("OPENAI_API_KEY", "usual-key")
+    with LLMServer(knowing) as server:
+        board = build_board(tmp_path, rater="openai/m", api_base=server.url, metrics=metrics)
+        become_reviewer()
+        sent = len(server.requests)
+        result = cli("gate", save(tmp_path / "entry.jsonl", submission()), "--board", board)
+    assert (result.code, len(server.requests)) == (2, sent)
+    assert f"OPENAI_API_KEY@{server.url}" in result.err
+
+
+def test_tuning_the_judge_of_a_strangers_run_calls_nothing(server, tmp_path, cli, become_reviewer):
+    run = scored(tmp_path, {"model": "openai/m", "api_base": server.url})
+    labels = tmp_path / "labels.csv"
+    labels.write_text(f"trajectory,rater,{METRIC.name}\n{request_for().view.trajectory.id},ana,4\n")
     become_reviewer()
     sent = len(server.requests)
-    result = cli("gate", save(tmp_path / "entry.jsonl", submission()), "--board", board)
+    result = cli("tune", run, "--human", labels, "--out", tmp_path / "judge.yaml")
     assert (result.code, len(server.requests)) == (2, sent)
     assert f"OPENAI_API_KEY@{server.url}" in result.err

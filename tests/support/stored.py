@@ -117,7 +117,7 @@ def moved(version, tmp_path, monkeypatch):
     copy = shutil.copytree(version, tmp_path / "moved here")
     monkeypatch.chdir(copy)
     monkeypatch.setenv("JUDGEKIT_CACHE", str(copy / "cache"))
-    if version != VERSIONS[0]:  # The first release's cache vouches for the mock's address itself.
+    if version != VERSIONS[0]:  # The first release's judge must be named anew, which approves it.
         monkeypatch.setenv("JUDGEKIT_APPROVE", "OPENAI_API_KEY@http://judge.invalid/v1")
     with world.serving(LLMServer(world.answer)) as server:
         yield server
