@@ -56,7 +56,9 @@ Human = Annotated[
     ),
 ]
 TablesRubric = Annotated[str | None, option("R", "The rubric of the tables' metrics.")]
-TablesScale = Annotated[str | None, option("MIN:MAX", "One scale for all the tables' metrics.")]
+TablesScale = Annotated[
+    str | None, option("MIN:MAX", "One scale for all the tables' metrics, or yes_no.")
+]
 JudgeScale = Annotated[
     str | None, option("MIN:MAX", "The scale of a table's judge, if not people's. 5:1 is reversed.")
 ]

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Literal, Self
 
-from judgekit.errors import InputError, suggest
+from judgekit.errors import InputError, listing, suggest
 from judgekit.files.tables import (
     Columns,
     InputTable,
@@ -244,6 +244,10 @@ class ColumnMap:
                 COLUMNS: f"either the rater or the trajectory can be {COLUMNS}, and not {name!r}.",
                 SHEET: f"{SHEET} needs an xlsx workbook. Name a column instead.",
             }.get(column, f"no column is named {column!r}. {suggest(column, headers)}")
+            if name in WORDS and spelled(name, column):
+                problem = (
+                    f"this takes a column. Add one named {name!r}, with {column!r} in each row."
+                )
             raise InputError(f"{self.flag}: {problem}")
 
     def _mentions(self, table: InputTable, metric: str) -> bool:
@@ -297,7 +301,7 @@ def find_fields(
         fields.pop("criterion", None)  # Alone, it names the metric.
     models = [column for column, name in names.items() if name in names_of("model llm")]
     if models and "system" in known:
-        found = _model_field(table, models[0], {*fields, *absent}, role, mapping)
+        found = _model_field(table, models[0], fields, absent, role, mapping)
         fields |= {name: column for name, column in found.items() if name not in absent}
     return fields
 
@@ -396,19 +400,33 @@ def is_also_a_name(header: str) -> bool:
 
 
 def _model_field(
-    table: InputTable, column: int, fields: Collection[str], role: Role, mapping: ColumnMap
+    table: InputTable,
+    column: int,
+    fields: Mapping[str, int],
+    absent: set[str],
+    role: Role,
+    mapping: ColumnMap,
 ) -> dict[str, int]:
     """A `model` column names whichever of the judge and the system no other column does."""
-    has_rater = "rater" in fields or role == "human"
-    if "system" in fields:
+    has_rater = "rater" in {*fields, *absent} or role == "human"
+    if "system" in {*fields, *absent}:
         return {} if has_rater else {"rater": column}
     if has_rater:
         return {"system": column}
-    fix = "Name it rater or system"
-    if mapping.flag:
-        fix = f"For the judge, {mapping.advice('rater', table.header[column])}, or likewise system"
-    problem = f"this could name the judge or the system that was judged. {fix}."
-    raise table.error(problem, column=column)
+    name, models = table.header[column], table.column(column)
+    judge, system = (mapping.advice(field, name) for field in ("rater", "system"))
+    fix = (
+        f"For the judge, {judge}. For the system, {system}"
+        if mapping.flag
+        else "Name it rater or system"
+    )
+    values = listing(dict.fromkeys(table.values(column))) or "this"
+    problem = f"{values} could name the judge or the system that was judged. {fix}."
+    # Judges rate the same items, and systems each have their own.
+    ids = table.column(fields.get("trajectory", 0))
+    are_systems = len(set(models)) > 1 and len(set(zip(ids, models, strict=True))) == len(set(ids))
+    guess = {"system" if are_systems else "rater": name}
+    raise mapping.guessing(guess, table.error(problem, column=column))
 
 
 def _refuse_marked(table: InputTable, mapping: ColumnMap) -> None:

@@ -36,6 +36,7 @@ from judgekit.ratings.columns import (
     names_a_length,
     only_column,
     with_status_and_source,
+    words_of,
 )
 from judgekit.ratings.rows import AnyRow, Rating, RatingKey
 
@@ -371,6 +372,10 @@ def range_in(name: str) -> tuple[int, int] | None:
 def near_names(metrics: Iterable[str], names: Iterable[str]) -> dict[str, str]:
     """For each metric, the name that may be its own in other words. Only for a guess."""
     stems = {_stem(name.partition("(")[0]): name for name in names}
+    # A form's question, such as `How safe was it?`, is known by a word that no other one has.
+    words = [(word, name) for name in stems.values() if name.split()[3:] for word in words_of(name)]
+    counts = Counter(word for word, _ in words)
+    stems |= {word: name for word, name in words if counts[word] == 1 and len(word) > 3}
     near = {one: get_close_matches(_stem(one.partition("(")[0]), stems, n=1) for one in metrics}
     return {metric: stems[found[0]] for metric, found in near.items() if found}
 

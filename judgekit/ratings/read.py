@@ -251,7 +251,7 @@ class TableFiles(Generic[AnyRow]):
                 add(tables[0], self._named(own_ratings(tables[0], self._role, metrics)))
                 continue
             before = len(rows)
-            for layout in self._answered(tables, metrics):
+            for layout in self._unpooled(tables, metrics):
                 sources.append((layout, add(layout.table, self._rows(layout, rater, metrics))))
                 self._refuse_all_edited(*sources[-1])
             if len(rows) == before:
@@ -313,8 +313,17 @@ class TableFiles(Generic[AnyRow]):
                 raise columns.guessing({"rater": SHEET}, error)
         return answered
 
+    def _unpooled(self, tables: Sequence[InputTable], metrics: KnownMetrics) -> list[Layout]:
+        """A column that is asked about is not first said to be left out."""
+        with warnings.catch_warnings(record=True, action="always") as held:
+            layouts = self._answered(tables, metrics)
+        for layout in layouts:
+            refuse_pooled_rows(layout)
+        for warning in held:
+            warn(warning.message)
+        return layouts
+
     def _rows(self, layout: Layout, rater: str, metrics: KnownMetrics) -> _Lines:
-        refuse_pooled_rows(layout)
         rows = self._named(CellReader(layout, metrics).rows(rater))
         return _as_repeats(rows) if self._columns.given.get("repeat") == ROWS else rows
 

@@ -238,11 +238,39 @@ def test_ids_are_found_under_a_banner_and_after_the_scores():
     assert outcome(audit(labels=saved(top + rows))) == outcome(audit())
 
 
-@pytest.mark.filterwarnings("ignore:.*left out the column")
 @pytest.mark.parametrize("name", ["Who", "Reviewed by"])
 def test_who_is_asked_about(name):
     flags = {"human_columns": f"rater={name}"}
     assert pasted(JUDGED, renamed(LABELS, rater=name)) == (flags, outcome(audit()))
+
+
+@pytest.mark.parametrize(("models", "field"), [(["a", "b"], "system"), (["a", "a"], "rater")])
+def test_a_column_of_models_is_asked_about_with_the_rest(models, field):
+    scores = [row | {"Model": models[n % 2]} for n, row in enumerate(JUDGED)]
+    flags, _ = pasted(scores, renamed(LABELS, rater="Who"))
+    assert flags == {"columns": f"{field}=Model", "human_columns": "rater=Who"}
+
+
+def test_the_questions_of_a_form_are_guessed_by_their_words():
+    asked = {"wit": "How safe was the assistant?", "tone": "How helpful was the assistant?"}
+    labels = renamed([{"wit": 0} | row for row in LONG], rater="Email Address", **asked)
+    scores = renamed(SCORES, tone="helpfulness", wit="safety")
+    assert pasted(scores, labels)[1] == outcome(audit(SCORES, LONG))
+
+
+def test_a_source_is_a_column_and_no_constant():
+    with pytest.raises(InputError, match="Add one named 'source'"):
+        audit(human_columns="source=model")
+
+
+def test_y_and_n_are_yes_and_no():
+    def said(rows, yes, no):
+        return [row | {"tone": yes if row["tone"] > 3 else no} for row in rows]
+
+    options = {"scale": "yes_no", "out": "out", "policy": "recorded"}
+    short = calibrate(said(JUDGED, "y", "n"), human=said(LABELS, "Y", "N"), **options)
+    full = calibrate(said(JUDGED, "yes", "no"), human=said(LABELS, "yes", "no"), **options)
+    assert outcome(short) == outcome(full)
 
 
 def test_a_column_of_metrics_beside_a_column_for_each_rater():
