@@ -40,6 +40,8 @@ _COUNTED = frozenset(("word", "char", "character", "token"))
 _OF_LENGTH = names_of(f"{_ITEMS} n num number no of in count chat text trajectory", "") | names_of(
     "response reply answer output message summary", ""
 )
+RANGE = re.compile(r"[(\[]\s*([01])\s*(?:to|\.\.|[-–])\s*(\d{1,3})\s*[)\]]")
+"""As in `Tone (1-5)`."""
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*")
 
 
@@ -379,7 +381,7 @@ def words_of(header: str) -> list[str]:
 
 def halves(table: InputTable, name: str) -> list[tuple[str, str]]:
     """Each way to read a column's name as two: by its header's rows, or between its words."""
-    words = list(re.finditer(r"[^\W\d_]+|\d+", name))
+    words = list(re.finditer(rf"(?:[^\W\d_]+|\d+)(?:\s*{RANGE.pattern})?", name))
     cuts = [
         (name[words[0].start() : left.end()], name[right.start() : words[-1].end()])
         for left, right in pairwise(words)

@@ -25,6 +25,7 @@ from judgekit.ratings.columns import (
     COLUMNS,
     FIELDS,
     NONE,
+    RANGE,
     SHEET,
     ColumnMap,
     Role,
@@ -52,7 +53,6 @@ _ANY_SCORE = re.compile(
     r"(score|rating|grade|label|verdict)"
 )
 _ANCHORED = re.compile(r"([+-]?\d+)(?:\s+[-–—]\s*|\s*[-–—=:.)]\s+|\s*[=(]\s*)[^\W\d_]\D*")
-_RANGE = re.compile(r"[(\[]\s*([01])\s*(?:to|\.\.|[-–])\s*(\d{1,3})\s*[)\]]")
 MANY_IDS = 10
 _LONGEST_LABEL = 25
 _BY_CHANCE = ("source", "variant", "status")
@@ -285,7 +285,7 @@ def _with_ids(layout: Layout, metrics: KnownMetrics, *, may_choose: bool) -> Lay
 def _completed(layout: Layout, metrics: KnownMetrics) -> Layout:
     table, id, columns = layout.table, layout.form.id, layout.columns
     if id not in layout.fields:
-        fix = columns.advice(id, layout.guess.get(id, "COLUMN"))
+        fix = f"to say which, {columns.advice(id, layout.guess.get(id, 'COLUMN'))}"
         return layout.lacking("no column is known to hold the id of what was rated", fix)
     if not table.rows:
         return replace(layout, problem="there are no rows under the header.")
@@ -365,7 +365,7 @@ def counts_up(cells: Sequence[str]) -> bool:
 
 def range_in(name: str) -> tuple[int, int] | None:
     """The ends of the scale that a name such as `Tone (1-5)` states."""
-    found = _RANGE.search(unicodedata.normalize("NFKC", name))
+    found = RANGE.search(unicodedata.normalize("NFKC", name))
     return (int(found[1]), int(found[2])) if found else None
 
 
@@ -400,7 +400,7 @@ def _is_prose(header: str) -> bool:
 
 
 def _stem(name: str) -> str:
-    plain = plain_name(_RANGE.sub("", unicodedata.normalize("NFKC", name)))
+    plain = plain_name(RANGE.sub("", unicodedata.normalize("NFKC", name)))
     return re.sub(r"^(score|rating)s?|(score|rating)$", "", plain) or plain
 
 

@@ -65,9 +65,11 @@ def refuse_named_scales(layouts: Sequence[Layout], kinds: Mapping[str, MetricKin
     """Stops where a name such as `Tone (1-10)` states another scale than the one it is read on."""
     for layout in layouts:
         table, is_judge = layout.table, layout.role == "judge"
-        named = {table.header[column]: metric for column, metric in layout.answers.items()}
-        if is_judge and "metric" in layout.fields:
-            named |= {name: name for name in table.column(layout.fields["metric"])}
+        above = {name: " / ".join(both) for name, both in table.stacked.items()}
+        named = {above.get(table.header[c], table.header[c]): x for c, x in layout.answers.items()}
+        if "metric" in layout.fields:  # A name that was mapped there is the other side's.
+            own = dict.fromkeys(table.column(layout.fields["metric"]))
+            named |= {name: name for name in own if name.lower() not in layout.columns.given}
         for name, metric in named.items():
             ends, kind = range_in(name), kinds.get(KnownMetrics(kinds).resolve(metric or "")[0])
             if ends and kind and kind.ordered and ends != (kind.min, kind.max):
@@ -159,7 +161,10 @@ def _wrong_ids(sides: list[tuple[Layout, int]], *, counted: bool) -> InputError:
     cause = "pairs rows by their number" if counted else "matches no row"
     problem = f"A join on {chosen} {cause}, while {better} match. To join on those, {fixes}."
     columns, name = wrong[0]
-    return columns.guessing({"trajectory": name}, InputError(problem))
+    if not columns.flag:
+        return InputError(problem)
+    # This overrules an earlier guess, which knew only one side.
+    return UnsettledError(problem, columns.flag, str(columns.saying({"trajectory": name})))
 
 
 def _counts_rows(layout: Layout) -> bool:

@@ -220,8 +220,28 @@ def test_other_differences_in_names_are_asked_about(ours, theirs):
 def test_a_scale_in_a_name_has_to_be_the_one_that_is_read(theirs):
     flags, found = pasted(renamed(JUDGED, tone="Tone (1-10)"), renamed(LABELS, tone=theirs))
     assert (flags["judge_scale"], found) == ("1:10", outcome(audit(judge_scale="1:10")))
+
+
+def test_so_has_the_scale_in_a_name_among_the_labels():
+    long = [row | {"metric": "Tone (1-7)"} for row in renamed(LABELS, tone="score")]
+    for labels in (renamed(LABELS, tone="Tone (1-7)"), long):
+        with pytest.raises(InputError, match="--scale 1:7"):
+            audit(labels=labels)
     with pytest.raises(InputError, match="--scale 1:7"):
-        audit(labels=renamed(LABELS, tone="Tone (1-7)"))
+        audit(labels=saved(two_rows(BY_METRIC[:3], ("id", ""), {"Tone": "Tone (1-7)"})), **RATERS)
+
+
+def test_a_range_stays_with_the_metric_beside_a_rater():
+    rows = two_rows(BY_RATER)[4:]
+    labels = saved([["id", *(f"{who} {what} (1-5)" for who, what in BY_RATER), "Notes"], *rows])
+    assert pasted(SCORES, labels) == (RATERS, outcome(audit(SCORES, LONG)))
+
+
+def test_the_other_side_corrects_a_guess_at_the_ids():
+    labels = [{"Customer": f"c{n % 20}"} | x for n, x in enumerate(renamed(LABELS, id="Ticket"))]
+    with pytest.warns(JudgekitWarning, match="Customer"):
+        found = pasted(JUDGED, labels)
+    assert found == ({"human_columns": "trajectory=Ticket"}, outcome(audit()))
 
 
 def test_of_two_columns_for_a_metric_none_is_chosen_and_no_mapping_is_ignored():
