@@ -273,19 +273,19 @@ def _with_ids(layout: Layout, metrics: KnownMetrics, *, may_choose: bool) -> Lay
     free = [c for c in layout.unread if not metrics.match(table.header[c])]
     cells = {c: set(table.values(c)) for c in free if not is_bookkeeping(table.header[c])}
     many = [c for c in cells if len(cells[c]) >= MANY_IDS and not _is_prose(table.header[c])]
-    if may_choose and len(many) == 1 and not any(map(is_number, cells[many[0]])):
-        return replace(layout, fields={**layout.fields, id: many[0]})
-    # Sentences and fractions are the worst guess, and whole numbers may only count the rows.
-    whole = [c for c in many if not any(map(re.compile(r"[.,]\d| ").search, cells[c]))]
-    names = [c for c in whole if not any(map(is_number, cells[c]))]
-    likely = names or whole or many or free
+    many = [c for c in many if all(map(str.isdecimal, filter(is_number, cells[c])))]
+    names = [c for c in many if not any(map(is_number, cells[c]))]
+    if may_choose and len(many) == len(names) == 1:
+        return replace(layout, fields={**layout.fields, id: names[0]})
+    # Numbers may only count the rows, and sentences are the worst guess.
+    likely = sorted(many, key=lambda c: (" " in "".join(cells[c]), c not in names)) or free
     return replace(layout, guess={id: table.header[likely[0]]} if likely else {})
 
 
 def _completed(layout: Layout, metrics: KnownMetrics) -> Layout:
     table, id, columns = layout.table, layout.form.id, layout.columns
     if id not in layout.fields:
-        fix = f"to say which, {columns.advice(id, layout.guess.get(id, 'COLUMN'))}"
+        fix = columns.advice(id, layout.guess.get(id, "COLUMN"))
         return layout.lacking("no column is known to hold the id of what was rated", fix)
     if not table.rows:
         return replace(layout, problem="there are no rows under the header.")
