@@ -350,7 +350,7 @@ class Comparison:
         # As in a summary, trajectories count by scenario. In a rate of units, each counts once.
         rates = self.kind.rates(self._stratified(at, claim, even=self.level == "trajectory"))
         found = {"offset": Estimate.undefined(NO_LABELS)}
-        if rates and self.level == "unit":
+        if rates:
             found["judge_score"] = rates["judge_rate"]
         if self.looks_picked:
             return dict.fromkeys(("offset", "human_scale_score"), Estimate.undefined(_PICKED))

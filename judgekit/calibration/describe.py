@@ -102,7 +102,7 @@ def _evidence(certificate: Verdicts, opening: str) -> Iterator[Block]:
         own = [line for line, about in said.items() if len(about) == 1 and about[0] is result]
         if blocks := list(_result(result, own, policy)):
             yield Section(f"{result.judge} on {result.title}", blocks)
-    yield figure_tables.systems_table(results, certificate.provenance)
+    yield from figure_tables.systems_tables(results, certificate.provenance)
     shared = [
         line if len(about) == len(results) else f"{findings.whose(about)}: {line}"
         for line, about in said.items()

@@ -11,8 +11,8 @@ from judgekit.calibration.checks.alignment import (
 from judgekit.calibration.findings import UNNAMED, Naming, other_sources
 from judgekit.calibration.policy import Policy
 from judgekit.calibration.result import MetricAgreement, Provenance, RankedJudge, Result
-from judgekit.document.blocks import Block, Cell, EstimateCell, Row, Table
-from judgekit.document.wording import capitalized, joined, number, sentences, span
+from judgekit.document.blocks import Cell, EstimateCell, Row, Table
+from judgekit.document.wording import capitalized, joined, number, ranged, sentences, span
 from judgekit.errors import listing
 from judgekit.ratings.calls import grouped
 from judgekit.stats.estimate import Estimate
@@ -23,7 +23,6 @@ Ranks = Mapping[tuple[str, str], RankedJudge]
 _SHARES = {"Agreement": "agreement", "Precision": "precision", "Recall": "recall"}
 _RATES = {"Judge's rate": "judge_rate", "Corrected rate": "human_rate"}
 _CELLS = {"Both yes": (1, 1), "Judge only": (1, 0), "Labels only": (0, 1), "Both no": (0, 0)}
-RATE_OF_YES = "For yes and no, a score is the rate of yes, even where no is the better answer."
 _PLACES = 3
 _RANKING = (
     "A judge is ahead of another where its lead in agreement, paired over what both scored, holds "
@@ -120,11 +119,18 @@ def yes_no_tables(results: Sequence[Result], name: Naming = str) -> Iterator[Tab
         counts: Row = {title: found.get(cell, 0) for title, cell in _CELLS.items()}
         return _names(result, name) | counts | _cells(result.statistics, _RATES)
 
+    def size(count: str, noun: str) -> str:
+        return ranged((result.counts[count] for result in results), noun)
+
     legend = (
-        "The rates are of yes, among all that the judge answered: its own, and that corrected by "
-        "the labels."
+        "Each rater's label counts once, unweighted. The rates are of yes, among all that the "
+        "judge answered: its own, and that corrected by the labels."
     )
-    caption = "The confusion table, of labels as they were drawn"
+    item, *mixed = {result.words.item for result in results}
+    caption = (
+        f"The confusion table of {size('labels', 'label')} from {size('raters', 'rater')} on "
+        f"{size('items', 'item' if mixed else item)}"
+    )
     yield _captioned(list(map(confusion, results)), caption, legend, "confusion")
 
 
@@ -162,7 +168,9 @@ def people_table(agreement: Sequence[MetricAgreement]) -> Table:
     return Table.from_rows(map(row, agreement), caption=caption, name="raters")
 
 
-def systems_table(results: Sequence[Result], provenance: Provenance) -> Block:
+def systems_tables(
+    results: Sequence[Result], provenance: Provenance, name: Naming = str
+) -> Iterator[Table]:
     """Where a named system has a figure by its labels, which is a win rate for choices."""
     results = [
         result
@@ -171,24 +179,33 @@ def systems_table(results: Sequence[Result], provenance: Provenance) -> Block:
     ]
     rows: list[Row] = [
         {
-            **_names(result),
+            **_names(result, name),
             "Rate of": "yes" * ("precision" in result.statistics),
             "System": own.system or UNNAMED,
-            "Judge's score, uncorrected [95%]": EstimateCell(own.judge_score),
+            "Scenarios": own.scenarios if result.words.corrected else "",
+            "Judge's score, uncorrected [95%]": EstimateCell(
+                own.judge_score, narrow=own.claim == "these_scenarios"
+            ),
             "Corrected score [95%]": EstimateCell(own.human_scale_score),
         }
         for result in results
         for own in result.systems
     ]
-    if not rows:
-        return ""
+    if rows:
+        legend = sentences(*sorted(set(map(_basis, results))), scale_terms(results, provenance))
+        yield _captioned(rows, "Each system's scores", legend, "systems")
+
+
+def scale_terms(results: Sequence[Result], provenance: Provenance) -> str:
+    """What the systems' scores are not, though a reader may take them so."""
     others = joined(other_sources(provenance))
-    legend = sentences(
-        *sorted(set(map(_basis, results))),
-        RATE_OF_YES * any(row["Rate of"] for row in rows),
-        others and f"The labels are {others}, not people's.",
+    return sentences(
+        "For yes and no, a score is the rate of yes, even where no is the better answer."
+        * any("precision" in result.statistics for result in results),
+        others
+        and f"A corrected score is on the labels' scale. With {others} labels, that is not "
+        "the scale of people.",
     )
-    return Table.from_rows(rows, legend=legend)
 
 
 def _basis(result: Result) -> str:

@@ -32,6 +32,8 @@ def worst_examples(
 ) -> Iterator[Example]:
     """The items whose `badness` is above 0, the worst first. `kinds` says what each one shows."""
     kind = comparison.kind
+    is_yes_no = bool(kind.rates(comparison.sample("these_scenarios")))
+    names: dict[float, str] = {n: name for name, n in kind.options.items() if is_yes_no}
 
     def side(title: str, numbers: list[float], rows: Sequence[Rating], text: str | None) -> Side:
         score, label = kind.typical(numbers)
@@ -43,7 +45,9 @@ def worst_examples(
             row for one in comparison.people for row in one.rows_of(item) if row.status == "ok"
         ]
         given = {one.name: one.scores[item] for one in comparison.people if item in one.scores}
-        answers = (f"{name}: {kind.answer(n).label or f'{n:g}'}" for name, n in given.items())
+        answers = (
+            f"{name}: {kind.answer(n).label or names.get(n, f'{n:g}')}" for name, n in given.items()
+        )
         yield Example(
             trajectory=item[1],
             unit=item[2],

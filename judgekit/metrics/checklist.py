@@ -11,7 +11,7 @@ from judgekit.metrics.kind import MetricKind
 from judgekit.metrics.ordinal import SHARE
 from judgekit.metrics.yes_no import MINUTES, YES_NO
 from judgekit.trajectory.computed import FACTS
-from judgekit.trajectory.units import SCOPES
+from judgekit.trajectory.units import PLACEHOLDER, SCOPES
 
 _IN_BRACES = re.compile(r"\{(\{\w+\}|[\w .]+)\}")
 _MEASURES: dict[str, MetricKind] = {"yes_no": YES_NO, "share": SHARE, "minutes": MINUTES}
@@ -91,6 +91,11 @@ class Criterion(StrictModel):
     def text(self) -> str:
         """Its question, or the one that its fact answers."""
         return FACTS[self.fact].question if self.fact else self.question
+
+    @property
+    def wording(self) -> str:
+        """For a reader, and about no unit. A placeholder after a colon stands for a quotation."""
+        return PLACEHOLDER.sub(r"the \1", re.sub(rf":\s*{PLACEHOLDER.pattern}", ": …", self.text))
 
 
 def kind_of_fact(name: str) -> MetricKind:

@@ -39,7 +39,7 @@ from judgekit.metrics.ordinal import Scale
 from judgekit.metrics.yes_no import MINUTES, YES_NO
 from judgekit.trajectory.computed import FACTS
 from judgekit.trajectory.models import Need
-from judgekit.trajectory.units import PLACEHOLDER, SCOPES
+from judgekit.trajectory.units import SCOPES
 
 DEFAULT_RUBRIC = "social-simulation"
 _SAMPLE = 200
@@ -229,7 +229,7 @@ class Metric(StrictModel):
     @property
     def wording(self) -> str:
         """Its question, or else those of its criteria."""
-        texts = (PLACEHOLDER.sub(r"the \1", criterion.text) for criterion in self.criteria)
+        texts = (criterion.wording for criterion in self.criteria)
         return self.question if self.has_overall_question else " ".join(texts)
 
     def kind_of(self, criterion: Criterion) -> MetricKind:

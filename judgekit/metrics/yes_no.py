@@ -119,6 +119,10 @@ class YesNo(Scale):
             **rates,
         }
 
+    @property
+    def description(self) -> str:
+        return "yes or no"
+
     def explanation(self, higher_is_better: bool) -> str:
         return "The score is a share, from 0 to 1."
 

@@ -76,6 +76,8 @@ class CalibrationReport(Reportable):
             )
             for table in (_table(alike, certificate), *tables):
                 yield paper.captioned(table, terms, alike[0].words.units, narrow)
+            for table in figure_tables.systems_tables(alike, certificate.provenance, readable):
+                yield paper.captioned(table, terms, alike[0].words.units)
 
     def methods(self) -> str:
         return paper.calibration_methods(self.certificate) if self.certificate.results else ""

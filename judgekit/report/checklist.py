@@ -10,7 +10,7 @@ from judgekit.metrics.rubric import Metric
 from judgekit.ratings.calls import grouped
 from judgekit.ratings.rows import COMPUTED, Rating
 from judgekit.runs.folder import Run
-from judgekit.trajectory.units import PLACEHOLDER, Unit
+from judgekit.trajectory.units import Unit
 
 UnitsById = Callable[[str], Mapping[str | None, Unit]]
 """A trajectory's units of a scope."""
@@ -55,7 +55,7 @@ class Checklist:
 
         return {
             "name": criterion.name,
-            "question": PLACEHOLDER.sub(r"the \1", criterion.text),
+            "question": criterion.wording,
             "computed": rows[0].method == COMPUTED,
             "unasked": len(units) - len(rows),
             "mean": score_text(fmean(scores)) if scores else None,

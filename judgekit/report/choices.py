@@ -6,7 +6,7 @@ from typing import Any
 from judgekit.document.blocks import Cell, Chart, ChartRow, Table
 from judgekit.document.wording import counted, in_words, readable, sentences
 from judgekit.report.evidence import withheld
-from judgekit.report.paper import basis, losses
+from judgekit.report.paper import basis, judge_named, losses
 from judgekit.report.run import RunReport
 from judgekit.summary.choices import EVEN, PairSummary, Tally, slot_bias
 
@@ -64,6 +64,6 @@ class ChoicesReport(RunReport[PairSummary]):
             *losses(rates, "pair"),
         )
         headings = "Metric", "Won", "Lost", "Tied", "Flipped", "Win share", "First slot"
-        caption = f"Wins of {self.subject} by the judge {judge}{rests}"
+        caption = f"Wins of {self.subject} by {judge_named(judge)}{rests}"
         table = Table(headings, rows, name="wins", caption=caption, legend=legend)
         yield self.captioned(table, tallies)

@@ -9,7 +9,7 @@ from statistics import fmean
 from judgekit.calibration.certificate import Certificate
 from judgekit.calibration.checks.registry import deciding_estimates
 from judgekit.calibration.comparison import Comparison
-from judgekit.calibration.figure_tables import RATE_OF_YES, slice_tables
+from judgekit.calibration.figure_tables import scale_terms, slice_tables
 from judgekit.calibration.findings import (
     UNNAMED,
     causes,
@@ -22,7 +22,7 @@ from judgekit.calibration.findings import (
 )
 from judgekit.calibration.judge_score import JudgeScore, SystemScores
 from judgekit.calibration.policy import Policy, Thresholds
-from judgekit.calibration.result import MOST_EXAMPLES, Example, Result, Verdict, role_of
+from judgekit.calibration.result import MOST_EXAMPLES, Example, Provenance, Result, Verdict, role_of
 from judgekit.calibration.worst_cases import disagreements
 from judgekit.document.blocks import (
     Block,
@@ -84,7 +84,7 @@ def evidence(
             Section(f"Judge against {whom}", _agreement(result, comparison)),
             *(Section("Slices", [table]) for table in slice_tables([result], in_words)),
             Section("Checks", [*_margin_charts(result, policy), *_checks(result, policy)]),
-            _systems(result, comparison, policy),
+            _systems(result, comparison, certificate.provenance),
             *_worst_cases(result, comparison, links),
         ]
         yield Section(
@@ -245,18 +245,18 @@ def _checks(result: Result, policy: Policy) -> Iterator[Block]:
         yield Section("The checks that passed", [check_lines(passed)], folded=len(passed) > 2)
 
 
-def _systems(result: Result, comparison: Comparison | None, policy: Policy) -> Block:
+def _systems(result: Result, comparison: Comparison | None, provenance: Provenance) -> Block:
     """A certificate holds no shares of labels, so those need the judge's rows."""
     words = result.kind.words
     if result.systems:
-        rates = hint(RATE_OF_YES * ("precision" in result.statistics))
-        return Section(words.title, [rates, *scores_chart(result.systems, result.scale, words)])
+        terms = hint(scale_terms([result], provenance))
+        return Section(words.title, [terms, *scores_chart(result.systems, result.scale, words)])
     if comparison is None:
         return ""
     briefs = map(BriefRating.of, comparison.judge.rows)
     marks = [row._replace(system=row.system or UNNAMED, shares=None) for row in briefs]
     group = Group(result.judge, result.metric, marks, None)
-    scores = list(system_scores(group, result.kind, policy.thresholds.max_failure_rate))
+    scores = list(system_scores(group, result.kind, provenance.policy.thresholds.max_failure_rate))
     uncorrected = hint(f"{words.caption}, with 95% intervals, and not corrected by the labels.")
     return Section(words.title, [uncorrected, *scores_chart(scores, result.kind, words)])
 

@@ -4,9 +4,9 @@ Every statement about a calibration is read from its certificate.
 """
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from judgekit.calibration.certificate import Certificate
 from judgekit.calibration.checks.alignment import measured_alpha, rule_in_words
@@ -21,9 +21,10 @@ from judgekit.calibration.findings import (
     outcome_words,
     relaxed,
     said_once,
+    whose,
 )
 from judgekit.calibration.policy import Policy
-from judgekit.calibration.result import PRECONDITIONS, Check, Result, Verdict
+from judgekit.calibration.result import PRECONDITIONS, Result, Verdict
 from judgekit.document.blocks import Bullets, Cell, EstimateCell, Reportable, Section, Table
 from judgekit.document.formats import latex_text, markdown_text
 from judgekit.document.wording import (
@@ -44,10 +45,10 @@ from judgekit.report.html import fragment
 from judgekit.stats.jackknife import Claim
 from judgekit.stats.means import FEW_SCENARIOS
 
-_STATES = {
-    Verdict.TRUSTED: "is trusted",
-    Verdict.REJECTED: "is rejected",
-    Verdict.INSUFFICIENT_EVIDENCE: "is neither trusted nor rejected (insufficient evidence)",
+STATES = {
+    Verdict.TRUSTED.words: "trusted",
+    Verdict.REJECTED.words: "rejected",
+    Verdict.INSUFFICIENT_EVIDENCE.words: "neither trusted nor rejected (insufficient evidence)",
 }
 CORRECTION = (
     f"Where a system has random labels in at least {FEW_SCENARIOS} scenarios, its corrected score "
@@ -163,26 +164,32 @@ def limits(results: Sequence[Result], *outcomes: str) -> Iterator[str]:
     if any(len(result.scenarios) < result.counts["scenarios"] for result in results):
         yield UNNAMED_SCENARIOS
     names = dict.fromkeys([*check_names(), *(name for result in results for name in result.checks)])
-    counts = Counter((name, _outcome(own.checks.get(name))) for name in names for own in results)
-    told = (key for key in counts if key[0] not in PRECONDITIONS or key[1] != "pass")
-    for (outcome, count), alike in grouped(told, lambda key: (key[1], counts[key])).items():
+    told: dict[tuple[str, str], list[str]] = {}
+    for name in names:
+        alike = grouped(results, partial(_outcome, name))
+        for outcome, own in alike.items():
+            # Where the outcomes differ, naming the others tells which passed.
+            if outcome != "pass" or (name not in PRECONDITIONS and len(alike) == 1):
+                where = f"for {whose(own, in_words)}, " * (len(alike) > 1)
+                told.setdefault((outcome, where), []).append(check_words(name))
+    for (outcome, where), checks in told.items():
         if outcome in outcomes or not outcomes:
-            share = f"in {count} of the {len(results)} verdicts, " * (count < len(results))
-            checks = [check_words(name) for name, _ in alike]
-            yield capitalized(f"{share}{outcome_words(outcome, checks)}.")
+            yield capitalized(f"{where}{outcome_words(outcome, checks)}.")
 
 
-def _outcome(check: Check | None) -> str:
+def _outcome(name: str, result: Result) -> str:
     """A check that could measure nothing is inconclusive, but a paper must not say that it ran."""
-    if check is None:
+    if (check := result.checks.get(name)) is None:
         return "not_run"
     values = {own.value for own in check.estimates.values()}
     return "not_run" if check.outcome == "inconclusive" and values == {None} else check.outcome
 
 
 def judge_named(name: str) -> str:
-    """A data frame's judge, and that of `judge.csv`, is called just that."""
-    return "the judge" if name == "judge" else f"the judge {name}"
+    """A data frame's judge, and that of `judge.csv`, is called just that. Words get quotes."""
+    if name == "judge":
+        return "the judge"
+    return f"the judge “{name}”" if re.search(r"\s|^judge\b", name, re.I) else f"the judge {name}"
 
 
 def losses(rates: Mapping[str, tuple[float, float]], unit: str = "call") -> Iterator[str]:
@@ -250,9 +257,9 @@ def by_judge(results: Sequence[Result]) -> dict[str, str]:
     """For each judge, the rest of a sentence that gives its verdicts."""
 
     def verdicts(own: Sequence[Result]) -> Iterator[str]:
-        for verdict, state in _STATES.items():
-            if names := [in_words(result.title) for result in own if result.verdict is verdict]:
-                yield f"{state} on {joined(names)}"
+        for verdict, state in STATES.items():
+            if names := [in_words(one.title) for one in own if one.verdict.words == verdict]:
+                yield f"is {state} on {joined(names)}"
 
     judges = grouped(results, lambda result: result.judge)
     return {judge: ", and ".join(verdicts(own)) for judge, own in judges.items()}

@@ -127,7 +127,8 @@ class RunReport(Reportable, ABC, Generic[AnySummary]):
         yield from paper.left_open(self._matching) if self._matching else ()
 
     def captioned(self, table: Table, figures: Sequence[Judged]) -> Table:
-        legend = sentences(table.legend, paper.UNNAMED_SCENARIOS * self._lacks_scenarios)
+        facts = (warning.removeprefix(WARNING) for warning in self._mismatches)
+        legend = sentences(table.legend, *facts, paper.UNNAMED_SCENARIOS * self._lacks_scenarios)
         table = replace(table, legend=legend)
         return paper.captioned(table, self._standing(figures), self._words.units)
 
@@ -136,7 +137,10 @@ class RunReport(Reportable, ABC, Generic[AnySummary]):
         judge, metrics = figures[0].judge, {one.metric: None for one in figures}
         states = grouped(metrics, lambda metric: trust(self._groups[judge, metric][0]))
         computed = joined(map(in_words, states.pop("computed", ())))
-        said = joined(f"{state} on {joined(map(in_words, own))}" for state, own in states.items())
+        said = joined(
+            f"{paper.STATES.get(state, state)} on {joined(map(in_words, own))}"
+            for state, own in states.items()
+        )
         if self._matching and states.keys() - {"uncalibrated"}:
             said += f", {paper.terms_words(self._matching)}"
         elif states:

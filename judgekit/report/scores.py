@@ -1,6 +1,8 @@
 """The report of a run of ratings: systems by metrics."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from judgekit.calibration.judge_score import UNCORRECTED
@@ -16,11 +18,12 @@ from judgekit.document.wording import (
     sentences,
     span,
 )
+from judgekit.errors import listing
 from judgekit.metrics.checklist import Criterion
 from judgekit.ratings.calls import grouped
 from judgekit.report.evidence import scores_chart
 from judgekit.report.html import hint
-from judgekit.report.paper import ADJUSTMENT, CORRECTION, basis, losses
+from judgekit.report.paper import ADJUSTMENT, CORRECTION, basis, judge_named, losses
 from judgekit.report.run import RunReport
 from judgekit.summary.common import AnyJudged, Judged
 from judgekit.summary.figures import Difference, Slice, SystemScore, label_of
@@ -51,11 +54,32 @@ class ScoresReport(RunReport[Summary]):
         yield from zip(self.summary.differences, self.summary.difference_rows(), strict=True)
         yield from zip(self.summary.slices, self.summary.slice_rows(), strict=True)
 
+    @cached_property
+    def _answered(self) -> dict[tuple[str, str, str], set[str]]:
+        """The criteria that have an answer, by judge, metric and system."""
+        found: dict[tuple[str, str, str], set[str]] = {}
+        for call, own in read_answers(self.run, {}).items():
+            names = found.setdefault((call.judge, call.metric, call.system), set())
+            names |= {answer.criterion for answer in own if answer.status == "ok"}
+        return found
+
+    def _unmeasured(self, figures: Sequence[Judged]) -> Iterator[str]:
+        """The criteria that one judge's scores on these metrics do not rest on."""
+        for metric in {one.metric: None for one in figures}:
+            every = self.run.rubric.metric(metric).checklist
+            lacking = {
+                system: joined(in_words(one.name) for one in every if one.name not in names)
+                for (*whose, system), names in self._answered.items()
+                if names and whose == [figures[0].judge, metric]
+            }
+            for names, systems in grouped(filter(lacking.get, lacking), lacking.get).items():
+                of = f" of {listing(systems)}" * (len(systems) < len(lacking))
+                yield f"{readable(metric)}{of} does not measure {names}, for lack of any answer."
+
     def procedure(self) -> Iterator[str]:
         answered: dict[tuple[str, str], set[str]] = {}
-        for call, own in read_answers(self.run, {}).items():
-            names = answered.setdefault((call.judge, call.metric), set())
-            names |= {answer.criterion for answer in own if answer.status == "ok"}
+        for (judge, metric, _), names in self._answered.items():
+            answered.setdefault((judge, metric), set()).update(names)
         checklists = {whose: self.run.rubric.metric(whose[1]).checklist for whose in answered}
         for (judge, metric), checklist in checklists.items():
             used = (one for one in checklist if one.name in answered[judge, metric])
@@ -64,7 +88,7 @@ class ScoresReport(RunReport[Summary]):
         yield _CHECKLIST * any(checklists.values())
         if not all(checklists.values()):
             yield "Without a checklist, a trajectory's figure is the mean over its units."
-        yield from _caveats(self.means)
+        yield from (*tuned_terms(self.means), *_caveats(self.means))
         if any(one.corrected for one in self.means):
             yield f"{CORRECTION} Two systems that both have one are compared on it."
         if any(not (one.corrected or one.computed) for one in self.means):
@@ -76,6 +100,7 @@ class ScoresReport(RunReport[Summary]):
         metric = self.run.rubric.metric(means[0].metric)
         if metric.checklist and any(one.units for one in means):
             yield hint(f"A checklist: {', '.join(map(_criterion, metric.checklist))}.")
+        yield hint(*self._unmeasured(means))
         if any(one.corrected for one in means):
             yield hint(
                 "The corrected figure, from a system's own random labels, is the one to quote."
@@ -83,7 +108,7 @@ class ScoresReport(RunReport[Summary]):
         elif not means[0].computed:
             yield hint(f"Each figure is the {UNCORRECTED}.")
         yield from scores_chart(means, metric.scale, metric.scale.words)
-        yield from map(hint, _caveats(means))
+        yield from map(hint, (*tuned_terms(means), *_caveats(means)))
 
     def comparisons(self) -> Iterator[Block]:
         if gaps := self.summary.differences:
@@ -111,6 +136,12 @@ class ScoresReport(RunReport[Summary]):
         slices = (one for one in self.summary.slices if one.judge == judge)
         for own in grouped(slices, lambda one: (one.by, one.label and one.metric)).values():
             yield self._slices(own)
+
+    def captioned(self, table: Table, figures: Sequence[Judged]) -> Table:
+        whose = {(one.judge, one.metric) for one in figures}
+        means = [one for one in self.means if (one.judge, one.metric) in whose]
+        legend = sentences(*tuned_terms(means), *self._unmeasured(figures), table.legend)
+        return super().captioned(replace(table, legend=legend), figures)
 
     def _systems(self, scores: Sequence[SystemScore], corrected: bool = False) -> Table:
         systems = grouped(scores, lambda score: score.system)
@@ -142,17 +173,17 @@ class ScoresReport(RunReport[Summary]):
         )
         headings = [readable(key), "System", "Trajectories", *headings]
         if key == CRITERION and not slices[0].label:  # Each has one metric, so they share a column.
-            headings = ["Criterion", "Metric", "System", "Trajectories", "Mean"]
-            names = (readable(s.value) + f": {s.answer}" * bool(s.answer) for s in slices)
+            figure = "Share passing" if all(s.answer for s in slices) else "Mean"
+            headings = ["Criterion", "Metric", "System", "Trajectories", figure]
+            names = (readable(s.value) + " (share of no)" * (s.answer == "no") for s in slices)
             rows = [
                 [name, readable(s.metric), s.system, s.items, s.cell(s.judge_score)]
                 for name, s in zip(names, slices, strict=True)
             ]
-            caption = f"results by the judge {slices[0].judge}"
+            caption = f"results by {judge_named(slices[0].judge)}"
         facts = joined({in_words(s.value): None for s in slices if key == CRITERION and s.computed})
         legend = sentences(
             *slice_terms(slices),
-            *self._left_out(slices),
             facts and f"Code answers {facts}.",
             *_losses(slices, lambda one: f"{one.value} of {one.system}"),
         )
@@ -178,7 +209,6 @@ class ScoresReport(RunReport[Summary]):
         )
         adjusted = several and any(gap.headline.low is not None for gap in gaps)
         legend = sentences(
-            *self._left_out(gaps),
             "* Significant at 5%." * any(gap.significant for gap in gaps),
             "Intervals and tests are adjusted for all the comparisons on a metric." * adjusted,
             "‡ Leaves out the scenarios in which only one of the two has a score, so it need not "
@@ -192,10 +222,6 @@ class ScoresReport(RunReport[Summary]):
             ["A", "B", *headings], rows, name="differences", caption=caption, legend=legend
         )
         return self.captioned(table, gaps)
-
-    def _left_out(self, figures: Sequence[Judged]) -> Iterator[str]:
-        whose = {(one.judge, one.metric) for one in figures}
-        return tuned_terms([one for one in self.means if (one.judge, one.metric) in whose])
 
     def _pivot(
         self,
@@ -223,7 +249,7 @@ class ScoresReport(RunReport[Summary]):
         """What a table's figures are."""
         first, *mixed = {self.run.rubric.metric(one.metric).scale for one in figures}
         computed = all(one.computed for one in figures)
-        judge = "by code" if computed else f"by the judge {figures[0].judge}"
+        judge = "by code" if computed else f"by {judge_named(figures[0].judge)}"
         prefix = "corrected " if corrected else "uncorrected " * (not computed)
         if label_of(figures[0]):
             return f"{prefix}shares of each label of {in_words(figures[0].metric)}, {judge}"
@@ -241,10 +267,9 @@ def _losses(scores: Sequence[Any], name: Callable[[Any], str]) -> Iterator[str]:
 
 
 def _caveats(scores: Sequence[SystemScore]) -> Iterator[str]:
-    """Where trajectories are left out, and where units were sampled, failed or read in passages."""
-    yield from tuned_terms(scores)
+    """Where units were sampled, failed or read in passages."""
     whose = "{0.system} on {1}" + " by {0.judge}" * (len({one.judge for one in scores}) > 1)
     found = {whose.format(s, in_words(s.metric)): s.caveat for s in scores if s.caveat}
     yield from (f"For {name}: {caveat}." for name, caveat in found.items())
-    if found:
+    if any("question" in caveat for caveat in found.values()):
         yield "A question is one criterion on one unit, such as an activity or an utterance."

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 from pydantic import Field
 
 from judgekit.calibration.certificate import Certificate, Standing
+from judgekit.calibration.result import Verdict
 from judgekit.calibration.scored import scenarios_in
 from judgekit.document.blocks import Block, Cell, EstimateCell, Row, Section, Table, causes
 from judgekit.document.terminal import Printable
@@ -36,6 +37,8 @@ class Judged(StrictModel):
     """Whether a matching certificate trusts the judge on this metric."""
     denied: bool = Field(default=False, exclude_if=not_)
     """Whether a matching certificate has a verdict other than trusted."""
+    rejected: bool = Field(default=False, exclude_if=not_)
+    """Whether that verdict is rejected, and not insufficient evidence."""
     computed: bool = False
     """Whether code answers the metric, which then needs no certificate."""
 
@@ -107,6 +110,7 @@ class Group(NamedTuple, Generic[AnyRow]):
             "metric": self.metric,
             "calibrated": bool(self.standing and self.standing.trusted),
             "denied": bool(self.standing and self.standing.denied),
+            "rejected": bool(self.standing and self.standing.note.startswith(Verdict.REJECTED)),
             "computed": self.computed,
         }
 
@@ -163,7 +167,7 @@ def flat(figure: Judged, *first: str) -> dict[str, Any]:
 
 def trust(figure: Judged) -> str:
     if figure.denied:
-        return "not trusted"
+        return (Verdict.REJECTED if figure.rejected else Verdict.INSUFFICIENT_EVIDENCE).words
     return "computed" if figure.computed else "trusted" if figure.calibrated else "uncalibrated"
 
 

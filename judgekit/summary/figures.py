@@ -21,6 +21,7 @@ from judgekit.stats.ranks import Gap, ScenarioScores, corrected, shared_gap
 from judgekit.summary.common import Group, Judged
 from judgekit.summary.labels import Drawn
 from judgekit.summary.slices import ALL_SYSTEMS, MODEL, Part
+from judgekit.summary.units import FactCounts
 
 _MOST_FAILED = Thresholds().max_failure_rate
 MOST_SYSTEMS = 50
@@ -46,6 +47,9 @@ class SystemScore(Judged, JudgeScore):
     """Fewer where they were sampled. The failed and inapplicable are among them."""
     units_failed: int = 0
     units_not_applicable: int = 0
+    facts: int | None = Field(default=None, exclude_if=not_)
+    """Beside a sample, how many of the judged units code answers, which it does in full."""
+    facts_not_applicable: int | None = Field(default=None, exclude_if=not_)
     in_passages: int = 0
     """How many ratings read some of their record in passages."""
 
@@ -66,10 +70,14 @@ class SystemScore(Judged, JudgeScore):
     @property
     def caveat(self) -> str:
         """What a reader must know of the units behind the figure, if anything."""
-        sampled, idle = self.units_judged < self.units, self.units_not_applicable
+        facts, moot = self.facts or 0, self.facts_not_applicable or 0
+        asked, idle = self.units_judged - facts, self.units_not_applicable - moot
+        partial = self.units_judged < self.units
+        sampled = partial and idle < asked  # Or no figure rests on the sample.
         parts = [
-            f"{self.units_judged:,} of {self.units:,} questions sampled" * sampled,
+            f"{asked:,} of {self.units - facts:,} questions sampled" * sampled,
             f"{idle:,} of them not applicable" * (sampled and idle > 0),
+            f"{counted(facts - moot, 'fact')} counted in full by code" * (partial and facts > moot),
             f"{counted(self.units_failed, 'question')} failed" * bool(self.units_failed),
             f"{counted(self.in_passages, 'rating')} read in passages" * bool(self.in_passages),
         ]
@@ -184,6 +192,9 @@ def _figures(
         "units_not_applicable": sum(one.not_applicable for one in counts),
         "in_passages": sum(row.reading == "passages" for row in rows if row.units),
     }
+    if apart := [one for one in counts if isinstance(one, FactCounts)]:
+        shared["facts"] = sum(one.computed for one in apart)
+        shared["facts_not_applicable"] = sum(one.computed_not_applicable for one in apart)
     if kind.max >= UNBOUNDED:  # No failure can be counted as the highest.
         shared["filled_means"] = None
     for series in kind.series:

@@ -102,8 +102,8 @@ def slice_terms(slices: Sequence[Slice]) -> Iterator[str]:
         yield f"A judged slice is the {UNCORRECTED}."
     if any(one.answer for one in slices):
         yield (
-            "A checklist's criterion shows the share of its units with the answer that passes, "
-            "which stands beside it. Any other metric shows its own mean."
+            "A checklist's criterion shows the share of its units that pass: those with the "
+            "answer yes, unless no stands beside it. Any other metric shows its own mean."
         )
     reduced = (one for one in slices if one.without)
     for (metric, without), own in grouped(reduced, lambda one: (one.metric, one.without)).items():

@@ -40,7 +40,7 @@ from judgekit.summary.figures import (
 from judgekit.summary.labels import drawn_labels
 from judgekit.summary.layout import describe_figures, leads
 from judgekit.summary.slices import Part, cut, traits_of
-from judgekit.summary.units import left_out_notes, read_answers
+from judgekit.summary.units import left_out_notes, read_answers, with_facts
 
 
 class Summary(BaseSummary, Versioned):
@@ -85,7 +85,11 @@ def summarize_scores(
     # The rows pass by one at a time, as their reasoning is large.
     briefs = (BriefRating.of(rating) for rating, _ in whole_rows(run.rows_file, Rating))
     rows = run.kind.distinct({brief.key: brief for brief in briefs}.values(), copies)
-    answers = read_answers(run, copies) if by or any(m.fact for m in run.rubric.metrics) else {}
+    sampled = {row.metric for row in rows if row.units and row.units.judged < row.units.total}
+    mixed = any(one.fact for name in sampled for one in run.rubric.metric(name).checklist)
+    needed = by or mixed or any(metric.fact for metric in run.rubric.metrics)
+    answers = read_answers(run, copies) if needed else {}
+    rows = list(with_facts(run, rows, answers)) if mixed else rows
     quotations = ((row.rater, verified) for row in rows for verified in row.verified)
     notes = [*_comparability_notes(rows), *misquotations(quotations), *_window_notes(rows)]
     drawn = drawn_labels(run, certificate)

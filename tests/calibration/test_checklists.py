@@ -139,7 +139,7 @@ def test_facts_earn_a_model_no_trust(checked, tmp_path, step, verdict):
     result = checked(step, "control")
     assert (result.checks["alignment"].outcome, result.verdict) == ("pass", verdict)
     lines = summarize(tmp_path / "run", certificate=tmp_path / "c").scores
-    assert set(map(trust, lines)) == {"trusted" if verdict == "trusted" else "not trusted"}
+    assert set(map(trust, lines)) == {verdict}
 
 
 def test_facts_do_not_dilute_a_shift(checked):

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from judgekit import write_report
 from judgekit.calibration.certificate import open_calibration
 from tests.support.ratings import World, write_csv
 
@@ -38,9 +39,13 @@ def test_each_system_is_corrected_with_its_own_labels(calibrate):
     assert not any(each.outside_labelled_range for each in systems.values())
 
 
-def test_a_models_labels_are_not_called_human(calibrate):
-    out, _ = calibrate(source="model")
-    assert "With model labels, that is not the scale of people." in out
+def test_a_models_labels_are_not_called_human(calibrate, tmp_path):
+    out, systems = calibrate(source="model")
+    files = (write_report(tmp_path / "out", out=tmp_path / f"r.{x}") for x in ("html", "md", "tex"))
+    texts = [out, *(file.read_text("utf-8") for file in files)]
+    assert all("With model labels, that is not the scale of people." in text for text in texts)
+    [row] = (line for line in texts[-1].splitlines() if "liked &" in line)
+    assert str(systems["liked"].human_scale_score) in row
 
 
 def test_scores_outside_the_labelled_range_are_flagged(calibrate):

@@ -8,7 +8,7 @@ import pytest
 
 from judgekit import Trajectory, calibrate, score, write_report
 from judgekit.calibration.certificate import load_certificate
-from judgekit.calibration.figure_tables import systems_table
+from judgekit.calibration.figure_tables import systems_tables, yes_no_tables
 from judgekit.calibration.findings import next_steps
 from judgekit.errors import InputError, JudgekitWarning
 from judgekit.ratings.rows import Rating
@@ -109,7 +109,23 @@ def test_a_pages_matched_shares_are_weighted(certify, drawn, stated, tmp_path):
     assert matched(tmp_path / "out") == pytest.approx(expected, abs=6e-4)
     assert "rate of yes" in write_report(tmp_path / "out").read_text("utf-8")
     named = certify(rows("j", judge, system="a"), rows("ann", only(people, known), system="a"))
-    assert systems_table(named.results, certificate.provenance).columns["Rate of"] == ["yes"]
+    [table] = systems_tables(named.results, certificate.provenance)
+    assert table.columns["Rate of"] == ["yes"]
+
+
+def test_yes_and_no_of_whole_trajectories_are_told_in_one_way(certify, tmp_path):
+    def whole(rater, answers):
+        return [row | {"unit": None} for row in rows(rater, answers, per=1)]
+
+    people = [1, 0, 0, 0] * 15
+    labels = [*whole("ann", people), *whole("bo", people)]
+    [result] = certify(whole("judge scores", [0, *people[1:]]), labels).results
+    assert result.systems[0].judge_score == result.statistics["judge_rate"]
+    *_, confusion = yes_no_tables([result])
+    assert "120 labels from 2 raters on 60 trajectories" in confusion.caption
+    page = write_report(tmp_path / "out").read_text("utf-8")
+    assert all(text in page for text in ("ann: yes, bo: yes", "sound (yes or no)"))
+    assert "judge judge" not in page
 
 
 def test_labels_of_one_answer_alone_match_no_share(certify, drawn, tmp_path):

@@ -187,7 +187,7 @@ def test_a_mixed_rubric_keeps_each_kind_of_figure_apart(tmp_path, page):
         "kappa",
         "r",
     ]
-    nominal, scaled = page.inner_text(".latex").split("\n\n")
+    nominal, scaled, _ = page.inner_text(".latex").split("\n\n")
     assert "Judge's r" in scaled
     assert "activity" not in scaled.lower()
     assert r"Judge's $\kappa$" in nominal

@@ -2,12 +2,13 @@
 
 import csv
 import json
+import re
 from statistics import fmean
 
 import pytest
 
 import judgekit
-from judgekit.errors import InputError
+from judgekit.errors import InputError, JudgekitWarning
 from judgekit.judges.protocol import Fingerprint, Judgment
 from judgekit.metrics.rubric import Rubric
 from judgekit.summary.units import describe_misses, read_answers
@@ -120,7 +121,7 @@ def test_a_criterion_names_the_answer_whose_share_it_shows(scored, tmp_path, hig
     shares = [{"yes": 2 / 3, "no": 1 / 3}[answer] for answer in answers]
     assert [one.judge_score.value for one in slices] == pytest.approx(shares)
     paper = judgekit.write_report(run, by=["criterion"], out=tmp_path / "t.tex").read_text("utf-8")
-    assert f"Loud: {answers[1]} &" in paper
+    assert f"{'Loud' if higher else 'Kind'} (share of no) &" in paper
 
 
 def test_a_slice_names_the_criteria_that_it_lacks(tmp_path):
@@ -139,6 +140,32 @@ def test_a_slice_names_the_criteria_that_it_lacks(tmp_path):
     assert [one.without for one in found.slices] == ["met", *[None] * 6]
     paper = judgekit.write_report(run, by=["agent"], out=tmp_path / "t.tex").read_text("utf-8")
     assert all("leaves out met" in text for text in (str(found), paper.partition("tabular")[2]))
+    assert "M of t does not measure met" in paper.partition("tabular")[2]
+
+
+@pytest.mark.parametrize("judge", [Literal(), "rules"])
+def test_facts_are_no_part_of_a_sample(tmp_path, judge):
+    one = meeting("m", 0, None).model_dump(mode="json", exclude_none=True)
+    one["events"] += [{"kind": "say", "actor": "Host", "text": f"kind {n}"} for n in range(9)]
+    criteria = [CHECKLIST["checklist"][0], {"name": "came", "fact": "attended"}]
+    metric = CHECKLIST | {"name": "m", "checklist": criteria, "sample": 4}
+    rubric = Rubric(name="r", metrics=[metric])
+    run = judgekit.score([Trajectory(**one)], judge=judge, rubric=rubric, out=tmp_path / "run")
+    [mean] = judgekit.summarize(run).scores
+    assert (mean.units, mean.units_judged, mean.facts) == (11, 6, 2)
+    assert re.findall(r"\d+", mean.caveat) == ["4", "9"] * (judge != "rules") + ["2"]
+
+
+def test_an_appointment_that_no_recording_reaches_stands_under_the_table(scored, tmp_path):
+    one = meeting("m", 0).model_dump(mode="json", exclude_none=True)
+    [held] = one["scenario"]["appointments"]
+    later = {end: held[end].replace("05-01", "05-02") for end in ("start", "end")}
+    one["scenario"]["appointments"] = [held, held | later]
+    with pytest.warns(JudgekitWarning):
+        run = scored([Trajectory(**one)], LATE)
+    with pytest.warns(JudgekitWarning):
+        paper = judgekit.write_report(run, out=tmp_path / "t.tex").read_text("utf-8")
+    assert "2024-05-02" in paper.partition("tabular")[2]
 
 
 def test_a_slice_has_the_interval_that_its_ratings_would_have_alone(scored):
