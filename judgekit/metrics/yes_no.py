@@ -37,6 +37,7 @@ _SHORT = ShortTemplate(
     scoring="likeliest option of {rule}",
 )
 _SPELLINGS = {"yes": "yes", "true": "yes", "pass": "yes", "no": "no", "false": "no", "fail": "no"}
+_SPELLINGS |= {"y": "yes", "n": "no"}
 
 
 class YesNo(Scale):
