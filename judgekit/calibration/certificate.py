@@ -41,8 +41,8 @@ class Standing:
     trusted: bool
     note: str
     length_range: tuple[float, float] | None = None
-    denied: bool = False
-    """Whether it has a verdict on this very judge, and that is not trusted."""
+    verdict: Verdict | None = None
+    """Where it has one on this very judge."""
 
 
 @dataclass
@@ -149,9 +149,7 @@ class Certificate(Printable, Verdicts, Versioned):
                 trusted, note = False, f"{note}, which leaves out {listing(names)}"
         ranges = [one.length_range for one in results if one.length_range]
         lengths = (max(low for low, _ in ranges), min(top for _, top in ranges)) if ranges else None
-        return Standing(
-            trusted=trusted, note=note, length_range=lengths, denied=verdict is not Verdict.TRUSTED
-        )
+        return Standing(trusted=trusted, note=note, length_range=lengths, verdict=verdict)
 
     def to_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json")

@@ -67,7 +67,7 @@ class BoardReport(Reportable):
         return _METHODS[self.board.kind].format(judges)
 
     def caveats(self) -> tuple[str, ...]:
-        return self.board.terms
+        return *self.board.terms, *self.board.notes
 
     def rows(self) -> list[dict[str, Any]]:
         return self.board.rows()

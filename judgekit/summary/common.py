@@ -105,12 +105,13 @@ class Group(NamedTuple, Generic[AnyRow]):
     @property
     def whose(self) -> dict[str, Any]:
         """The fields that each of its figures has."""
+        verdict = self.standing.verdict if self.standing else None
         return {
             "judge": self.judge,
             "metric": self.metric,
             "calibrated": bool(self.standing and self.standing.trusted),
-            "denied": bool(self.standing and self.standing.denied),
-            "rejected": bool(self.standing and self.standing.note.startswith(Verdict.REJECTED)),
+            "denied": verdict not in (None, Verdict.TRUSTED),
+            "rejected": verdict is Verdict.REJECTED,
             "computed": self.computed,
         }
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from judgekit import gate, rank, withdraw
+from judgekit import gate, rank, withdraw, write_report
 from judgekit.leaderboard import resubmission as rule
 from judgekit.leaderboard.board import load_board
 from judgekit.leaderboard.results import headline, unranked
@@ -50,6 +50,10 @@ def test_labels_follow_their_episodes_under_any_name(board):
     [note] = rank(board).notes
     assert "attempt 2" in note
     assert ": 40 (" in note
+    assert (
+        "Labels of attempt 2 left out"
+        in write_report(rank(board), out=folder / "t.tex").read_text()
+    )
 
     def renamed(episodes):
         return [one.model_copy(update={"id": f"x{one.id}", "system": "new"}) for one in episodes]
