@@ -278,7 +278,8 @@ def _with_ids(layout: Layout, metrics: KnownMetrics, *, may_choose: bool) -> Lay
     if may_choose and len(many) == len(names) == 1:
         return replace(layout, fields={**layout.fields, id: names[0]})
     # Numbers may only count the rows, and sentences are the worst guess.
-    likely = sorted(many, key=lambda c: (" " in "".join(cells[c]), c not in names)) or free
+    texts = [c for c in many if any(cell.split()[2:] for cell in cells[c])]
+    likely = sorted(many, key=lambda c: (c in texts, c not in names)) or free
     return replace(layout, guess={id: table.header[likely[0]]} if likely else {})
 
 
