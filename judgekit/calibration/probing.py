@@ -88,8 +88,8 @@ def probed(evidence: Sequence[JudgeEvidence], options: Probing, out: Path) -> li
         rest = plan if isinstance(plan, Check) else _SPARED
         outcomes[key] = {name: found.get(name) or unused.get(name, rest) for name in checkers}
     evidence = [replace(one, probes=outcomes[one.comparison.key]) for one in evidence]
-    warnings = _warnings(evidence, courses) if courses or is_dry_run() else []
-    _make_calls([*courses.values()], rows, out, options, warnings)
+    forewarned = [one for one in evidence if is_dry_run() or one.comparison.key in courses]
+    _make_calls([*courses.values()], rows, out, options, _warnings(forewarned, courses))
     for course in courses.values():
         course.refuse_swapped()
     return evidence
@@ -287,7 +287,7 @@ def _warnings(
         for names, obstacles in grouped(whose, lambda one: listing(whose[one], 3)).items()
     ]
     if found and courses:
-        found[-1] += " Its calls can still show a fault, and they are stored for the next one."
+        found[-1] += " Any calls can still show a fault, and are stored for the next calibration."
     return found
 
 
