@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from difflib import get_close_matches
 from functools import partial
 from itertools import product
 from shlex import quote
@@ -45,8 +44,9 @@ from judgekit.ratings.layout import (
     Layout,
     holds_yes_no,
     names_no_metric,
+    near_names,
 )
-from judgekit.ratings.mistakes import refuse_unused_lengths, refuse_wrong_ids
+from judgekit.ratings.mistakes import refuse_named_scales, refuse_unused_lengths, refuse_wrong_ids
 from judgekit.ratings.read import TableRows
 from judgekit.ratings.rows import Rating, source_of
 from judgekit.ratings.scales import (
@@ -179,6 +179,7 @@ def _read(sides: OpenedInputs[Rating], *, units: bool) -> Inputs[Rating]:
     # Beside a run, or with a fingerprint, scores are known to be on the rubric's scale.
     free = not runs and not any(row.fingerprint for row in recorded.rows)
     refuse_text(read.scores, kinds)
+    refuse_named_scales([*labels.layouts, *([] if ends else recorded.layouts)], kinds)
     refuse_unshown_scale([] if ends else read.scores, read.labels, assumed, _USUAL_SCALE)
     refuse_other_scale(read.scores, labels.rows if free else [], kinds, ends)
     if ends:
@@ -306,7 +307,7 @@ def _refuse_other_names(scored: list[str], labelled: list[str], layout: Layout) 
         [x for x in scored if x not in labelled],
         [x for x in labelled if x not in scored],
     )
-    guess = {near: name for name in theirs for near in get_close_matches(name, ours, n=1)}
+    guess = near_names(ours, theirs)
     problem, other = "Some metrics may have two names", "choose the metrics with --metric"
     if ours == scored:
         problem = "No metric is on both sides"

@@ -178,6 +178,8 @@ def asking_at_once(read: Callable[[TableOptions], _Read], options: TableOptions)
             errors.append(error)
     given = " ".join(f"{flag} {shlex.quote(guess)}" for flag, guess in flags.items())
     problems = "\nThen: ".join(map(str, errors))
+    if not isinstance(errors[-1], UnsettledError):
+        problems += "\nThe guess below does not settle this last point."
     raise InputError(f"{problems}\nCheck this guess, and give it if it is right: {given}")
 
 
