@@ -94,10 +94,11 @@ def _conclusion(board: Leaderboard) -> Section:
 
 def _metric(standings: Standings, anchor: str) -> Section:
     labels = f"It was measured against {counted(standings.labels, 'label')}."
+    is_measured = standings.labels > 0 and standings.certificate != results.COMPUTED
     blocks: list[Block] = [
         standings.question,
         hint(f"{capitalized(results.direction(standings))}.", _RANKS),
-        hint(results.trust(standings), labels * (standings.certificate != results.COMPUTED)),
+        hint(results.trust(standings), labels * is_measured),
     ]
     if standings.entries:
         table = Table.from_rows(results.entry_rows(standings))
