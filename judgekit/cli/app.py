@@ -116,11 +116,11 @@ def _refuse_spill(args: Sequence[str], paths: Sequence[str], argument: str) -> N
         first, second = Path(value), Path(after)
         is_alike = re.sub(r"\d+", "", value) == re.sub(r"\d+", "", after)
         if argument == "scores" and not paths[1:]:  # Nothing shows that a file is the judge's.
-            is_twin = not second.is_dir()
+            is_unclear = not second.is_dir()
         else:
             is_table = second.suffix in {first.suffix, ".csv", ".tsv", ".xlsx"} - {""}
-            is_twin = is_table and bool(paths[1:])
-        is_spilt = after in paths and (is_alike or is_twin)
+            is_unclear = is_table and bool(paths[1:])
+        is_spilt = after in paths and (is_alike or is_unclear)
         if flag in ("--human", "--reference") and is_spilt:
             raise InputError(
                 f"{flag} takes one path, and {after} follows it. Repeat {flag} for each of its "
