@@ -46,8 +46,8 @@ def assert_no_regression(
 ) -> None:
     """Fail unless the candidate is, with 95% confidence, less than `margin` points worse.
 
-    Each run holds one system. The test is paired on their shared scenarios, and must hold for
-    every judge and metric of the baseline, or those named.
+    Each run holds one system. The test is paired on the baseline's scenarios, none of which the
+    candidate may lack. It must hold for every judge and metric of the baseline, or those named.
     """
     __tracebackhide__ = True
     if not isfinite(margin) or margin < 0:
@@ -132,10 +132,13 @@ def _regression(new: Run, old: Run, judge: str, metric: Metric, margin: float) -
         if (score := judge_score(own, metric.scale)).filled_means:
             return f"{score.failures} of {score.calls} judgments failed in {run.path}. Resume it."
     after, before = (merits_of(own, metric) for own in rows)
-    if escaped := sorted({row.cluster for row in rows[0]} & (before.keys() - after.keys())):
-        return f"only the baseline got a score on {listing(escaped)}. See the candidate's ratings."
+    if escaped := sorted(map(str, before.keys() - after.keys())):
+        return (
+            f"only the baseline got a score on {listing(escaped)}. See the candidate's ratings. To "
+            "compare on fewer scenarios, score the baseline's episodes of those into a new folder."
+        )
     gap = paired_gap(after, before, bounds=(metric.scale.min, metric.scale.max))
-    if gap.scenarios and (left := sorted(map(str, after.keys() ^ before.keys()))):
+    if gap.scenarios and (left := sorted(map(str, after.keys() - before.keys()))):
         warn(f"{metric.name}: left out scenarios with a score in one run only: {listing(left)}.")
     return None if gap.estimate.surely_above(-margin) else _shortfall(gap, margin)
 
@@ -154,7 +157,7 @@ def _rows(run: Run, judge: str, metric: Metric) -> list[Rating]:
 def _shortfall(gap: Gap, margin: float) -> str:
     estimate = gap.estimate
     if not gap.scenarios:
-        return "no scenario has a score in both runs. Run the same ones, on metrics that apply."
+        return "no scenario has a score in both runs. Use metrics that apply."
     evidence = f"The change towards better is {estimate} on {gap.scenarios} shared scenario(s)"
     if estimate.surely_below(-margin):
         return f"regressed. {evidence}."

@@ -106,7 +106,8 @@ def test_lack_of_evidence_is_no_pass(run_of, new, old):
     ("scores", "options", "message"),
     [
         (USUAL, {"temperature": 1}, "the judge differs .*temperature"),
-        (USUAL, {"first": 100}, "no scenario has a score in both"),
+        (USUAL, {"first": 100}, "only the baseline got a score on s0"),
+        (USUAL[:38], {}, "only the baseline got a score on s38, s39"),
         (USUAL, {"metric": {"name": "other"}}, "not scored on this metric"),
         ([5] * 30 + ["failed"] * 10, {}, "10 of 40 judgments failed"),
         ([5] * 39 + ["not_applicable"], {}, "only the baseline got a score on s39"),
@@ -125,7 +126,13 @@ def test_an_unfinished_run_fails(run_of):
         assert_no_regression(run, run_of(USUAL), margin=1)
 
 
-def test_unshared_scenarios_are_left_out_aloud(run_of):
+def test_a_subset_of_the_baseline_is_scored_on_purpose(run_of, tmp_path):
+    some = run_of(USUAL).trajectories()[:38]
+    subset = score(some, judge=FunctionJudge(answer), out=tmp_path / "subset", rubric=rubric())
+    assert_no_regression(run_of(USUAL[:38]), subset, margin=1)
+
+
+def test_the_candidates_other_scenarios_are_left_out_aloud(run_of):
     with pytest.warns(JudgekitWarning, match="one run only: s40, s41"):
         assert_no_regression(run_of([*USUAL, 1, 1]), run_of(USUAL), margin=0.3)
 
