@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from judgekit import score
+from judgekit import calibrate, score
 from judgekit.errors import BudgetError, InputError, JudgekitWarning
 from judgekit.files.writing import write_json_lines
 from judgekit.judges import Judgment
@@ -226,3 +226,30 @@ def test_answers_that_a_judge_was_tuned_on_prove_no_threshold(run, out):
     result = escalate(run, out=out)
     assert counts(result) == {"people": 100, "waiting": 50}
     assert {row.tuned_on for row in result.ratings} == {"scenario"}
+
+
+@pytest.mark.parametrize("lost", [None, "method", "source"])
+def test_peoples_scores_never_certify_against_their_labels(run, out, tmp_path, lost):
+    def labels(name, count):
+        fields = {"metric": "quality", "source": "human"}
+        rows = (
+            Rating(
+                trajectory=f"t{n}", rater=rater, score=2 + n % 3 + (n % m == 0), **fields
+            ).to_json()
+            for n in range(count)
+            for rater, m in (("ana", 2), ("bo", 5))
+        )
+        write_json_lines(tmp_path / name, rows)
+        return tmp_path / name
+
+    old = labels("old.jsonl", 100)
+    rows = escalate(run.path, human=old, out=out, tolerance=2, max_disagreement=0.3).ratings
+    write_json_lines(
+        merged := tmp_path / "merged.jsonl", (x.to_json() | {lost or "label": None} for x in rows)
+    )
+    options = {"rubric": rubric(), "policy": "recorded", "out": tmp_path / "calibration"}
+    with pytest.raises(InputError, match="people gave"):
+        calibrate(merged, human=old, **options)
+    certificate = calibrate(merged, human=labels("new.jsonl", 150), **options)
+    assert certificate.results[0].counts["items"] == 50
+    assert any("200 of 300 labels" in note for note in certificate.notes)
