@@ -105,8 +105,10 @@ def combined(metric: Metric, judged: Sequence[UnitJudgment]) -> Judgment:
         pooled = Judgment(**metric.scale.pool([one.judgment for one in answers])._asdict())
     cited = (quote for one in answers if one.missed for quote in one.judgment.evidence)
     readings = {one.judgment.reading for one in answers}
+    absent = {member for one in answers for member in one.judgment.absent or ()}
     return replace(
         pooled,
+        absent=tuple(sorted(absent)) or None,
         method=COMPUTED if metric.is_computed else "units",
         reasoning=" ".join(_accounts(answered)),
         evidence=tuple(islice(dict.fromkeys(cited), _MOST_EVIDENCE)),

@@ -1,10 +1,11 @@
 """Several judges that give one score or choice: together, or in turn until one is sure."""
 
-from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from math import fsum
-from typing import Self, TypeAlias, TypeVar, cast
+from typing import Any, Self, TypeAlias, TypeVar, cast
 
 from judgekit.judges.protocol import (
     Choice,
@@ -22,11 +23,13 @@ from judgekit.judges.protocol import (
     rate_units,
     shared_work,
 )
+from judgekit.llm.budget import current_tally
 from judgekit.llm.settings import PanelSettings
 from judgekit.metrics.choice import PAIR, Winner
 from judgekit.metrics.kind import Decided, UndecidedError, Value
 from judgekit.metrics.rubric import Metric
-from judgekit.ratings.rows import Evidence
+from judgekit.ratings.calls import grouped
+from judgekit.ratings.rows import BriefRating, Evidence, Preference
 
 R = TypeVar("R", bound=Response)
 
@@ -35,6 +38,9 @@ Stage: TypeAlias = Callable[[Sequence[Request]], Awaitable[list[Judgment]]]
 
 class Panel:
     """Combines its members' answers as the metric's kind says, if a quorum of them gave one.
+
+    Unless the user set that quorum, a member's failure is the panel's. Members differ in harshness
+    and seldom fail at random, so the others' answer would favour one system.
 
     With `sure` it is a cascade, and only then does the order of its members matter.
     """
@@ -66,11 +72,14 @@ class Panel:
 
     def fingerprint(self, metric: Metric) -> Fingerprint:
         sure, order = self.settings.sure, [member.name for member in self.members]
+        rule: dict[str, Any] = (
+            {"quorum": self.quorum} if sure is None else {"sure": sure, "order": order}
+        )
         return Fingerprint(
             metric=metric.definition(),
             model="panel",
             scoring=self.settings.aggregate if sure is None else "cascade",
-            settings={"quorum": self.quorum} if sure is None else {"sure": sure, "order": order},
+            settings=rule if self.settings.quorum else rule | {"member_failures": 0},
             members=tuple(member.fingerprint(metric) for member in self.members),
         )
 
@@ -85,7 +94,9 @@ class Panel:
     async def rate_units(self, requests: Sequence[Request]) -> list[Judgment]:
         if self.settings.sure is not None:
             stages = [partial(_signed, member) for member in self.members]
-            return await in_turn(stages, requests, [self.settings.sure] * len(requests))
+            sure = [self.settings.sure] * len(requests)
+            # In a dry run every call fails, and each member may yet be asked.
+            return await in_turn(stages, requests, sure, past_failures=bool(current_tally()))
         # The members' answers are checked, as a mean could hide a score that is off the scale.
         answers = await gather(ask(member, requests) for member in self.members)
         return list(map(self._combined, requests, zip(*answers, strict=True)))
@@ -93,8 +104,8 @@ class Panel:
     def _combined(self, request: Request, judgments: Sequence[Judgment]) -> Judgment:
         kind = request.metric.scale
         answers = [judgment for judgment in judgments if judgment.status == "ok"]
-        if len(answers) < self.quorum:
-            return self._no_quorum(Judgment, judgments, kind.words.answers)
+        if refusal := self._refusal(Judgment, judgments, kind.words.answers):
+            return refusal
         try:
             combined = kind.combine(answers, self.settings.aggregate, len(judgments))
         except UndecidedError as error:
@@ -114,6 +125,7 @@ class Panel:
         return Judgment(
             **combined._asdict(),
             reasoning=self._accounts(judgments),
+            absent=self._absent(judgments),
             evidence=_evidence(judgments),
             reading=next(
                 (one.reading for one in answers if one.reading not in (None, "whole")), "whole"
@@ -126,11 +138,12 @@ class Panel:
             return await self.members[-1].choose(request)
         choices = await gather(member.choose(request) for member in self.members)
         votes = [Value(label=choice.winner) for choice in choices if choice.winner]
-        if len(votes) < self.quorum:
-            return self._no_quorum(Choice, choices, "votes")
+        if refusal := self._refusal(Choice, choices, "votes"):
+            return refusal
         return Choice(
             winner=cast(Winner, PAIR.combine(votes, self.settings.aggregate, len(choices)).label),
             reasoning=self._accounts(choices),
+            absent=self._absent(choices),
             evidence=_evidence(choices),
         )
 
@@ -142,7 +155,12 @@ class Panel:
     def _accounts(self, responses: Sequence[Response]) -> str:
         return "\n".join(map(_account, self.members, responses))
 
-    def _no_quorum(self, kind: type[R], responses: Sequence[R], answers: str) -> R:
+    def _absent(self, responses: Sequence[Response]) -> tuple[str, ...] | None:
+        pairs = zip(self.members, responses, strict=True)
+        return tuple(member.name for member, one in pairs if one.status != "ok") or None
+
+    def _refusal(self, kind: type[R], responses: Sequence[R], answers: str) -> R | None:
+        """What the panel returns where these responses make no answer."""
         causes = [
             _account(member, response)
             for member, response in zip(self.members, responses, strict=True)
@@ -151,11 +169,34 @@ class Panel:
         given = len(responses) - len(causes)
         # It is a failure only if another try could reach the quorum.
         able = sum(response.status != "not_applicable" for response in responses)
+        if given < self.quorum:
+            problem = f"no quorum: {given} of the {self.quorum} {answers} needed"
+        elif given < able and not self.settings.quorum:
+            problem = "a member failed, and the panel sets no `quorum`"
+        else:
+            return None
         return kind(
             status="failed" if able >= self.quorum else "not_applicable",
-            error=f"no quorum: {given} of the {self.quorum} {answers} needed. {'; '.join(causes)}",
+            error=f"{problem}. {'; '.join(causes)}",
             reasoning=self._accounts(responses),
         )
+
+
+def absences(rows: Iterable[BriefRating | Preference]) -> Iterator[str]:
+    """How many of each system's answers a panel made without each member."""
+    answered = (row for row in rows if row.status == "ok")
+    for panel, own in grouped(answered, lambda row: row.rater).items():
+        for member in sorted({name for row in own for name in row.absent or ()}):
+            every = Counter(getattr(row, "system", None) for row in own)
+            short = Counter(getattr(x, "system", None) for x in own if member in (x.absent or ()))
+            shares = ", ".join(
+                f"{short[system]} of {count} judgments" + (f" of {system}" if system else "")
+                for system, count in every.items()
+            )
+            yield (
+                f"{panel} answered without its member {member} in {shares}. Answers by different "
+                "members may not compare."
+            )
 
 
 async def ask(judge: Judge, requests: Sequence[Request]) -> list[Judgment]:
@@ -166,14 +207,26 @@ async def ask(judge: Judge, requests: Sequence[Request]) -> list[Judgment]:
 
 
 async def in_turn(
-    stages: Sequence[Stage], requests: Sequence[Request], sure: Sequence[float]
+    stages: Sequence[Stage],
+    requests: Sequence[Request],
+    sure: Sequence[float],
+    *,
+    past_failures: bool,
 ) -> list[Judgment]:
-    """For each request the first answer that is as likely as its `sure`, or else the last."""
+    """For each request the first answer that is as likely as its `sure`, or else the last.
+
+    A failure ends a request's turn, unless `past_failures` has it count as being unsure.
+    """
     first, *later = stages
     answers = await first(requests)
-    unsure = [place for place, one in enumerate(answers) if later and sureness(one) < sure[place]]
-    if unsure:
-        rest = await in_turn(later, [requests[at] for at in unsure], [sure[at] for at in unsure])
+    unsure = [
+        place
+        for place, one in enumerate(answers)
+        if sureness(one) < sure[place] and (past_failures or one.status != "failed")
+    ]
+    if later and unsure:
+        passed = [requests[at] for at in unsure], [sure[at] for at in unsure]
+        rest = await in_turn(later, *passed, past_failures=past_failures)
         for place, one in zip(unsure, rest, strict=True):
             answers[place] = one
     return answers
@@ -194,7 +247,10 @@ def sureness(judgment: Judgment) -> float:
 
 
 async def _signed(member: Judge, requests: Sequence[Request]) -> list[Judgment]:
-    return [replace(one, reasoning=_account(member, one)) for one in await ask(member, requests)]
+    return [
+        replace(one, reasoning=(said := _account(member, one)), error=one.error and said)
+        for one in await ask(member, requests)
+    ]
 
 
 def _evidence(responses: Iterable[Judgment | Choice]) -> tuple[Evidence, ...]:

@@ -109,6 +109,7 @@ class Response:
     status: Status = "ok"
     error: str | None = None
     reasoning: str | None = None
+    absent: tuple[str, ...] | None = None
 
     @classmethod
     def failed(cls, cause: str) -> Self:

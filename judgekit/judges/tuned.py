@@ -95,7 +95,9 @@ class TunedJudge:
     async def rate_units(self, requests: Sequence[Request]) -> list[Judgment]:
         # Where no fitted model answers, nothing is sure enough. One that stands alone always is.
         sure = [(one.sure or 0) if one.fitted else 1 for one in map(self._adjustment, requests)]
-        return await in_turn([self._ask_fitted, self._ask_judge], requests, sure)
+        # A fitted model fails only on what it can never answer, which is the judge's to take.
+        stages = [self._ask_fitted, self._ask_judge]
+        return await in_turn(stages, requests, sure, past_failures=True)
 
     async def choose(self, request: PairRequest) -> Choice:
         return await self._plain.choose(request)

@@ -199,7 +199,7 @@ class PanelSettings(_Tunable):
     members: tuple[JudgeSettings, ...]
     """Two or more judges, each as a model's name, a judge's file or settings."""
     quorum: int | None = Field(default=None, gt=0)
-    """How many members must give a score; a majority unless set."""
+    """How many answers are enough, even if others fail. By default a majority, with no failure."""
     aggregate: Literal["mean", "median"] = "mean"
     """How the members' scores become one."""
     sure: float | None = Field(default=None, ge=0, le=1, exclude_if=lambda sure: sure is None)

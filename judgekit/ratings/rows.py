@@ -109,6 +109,8 @@ class Rating(Versioned):
     reading: Reading | None = None
     """Whether the judge saw the trajectory at once."""
     windows: tuple[WindowScore, ...] | None = None
+    absent: tuple[str, ...] | None = None
+    """The members of a panel that this answer was made without."""
     length: float | None = Field(default=None, ge=0)
     """The size of the trajectory; in a run, the characters of its events' text."""
     source: Source | None = None
@@ -190,6 +192,7 @@ class BriefRating(NamedTuple):
     length: float | None
     label: str | None
     reading: Reading | None
+    absent: tuple[str, ...] | None
     units: UnitCounts | None
     shares: Mapping[str, float] | None
     """Of its units, by label."""
@@ -250,6 +253,8 @@ class Preference(Versioned):
     fingerprint: str | None = None
     content_hash: str | None = None
     """Of both candidates."""
+    absent: tuple[str, ...] | None = None
+    """The members of a panel that this answer was made without."""
 
     @model_validator(mode="after")
     def _check_choice(self) -> Self:

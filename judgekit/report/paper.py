@@ -269,11 +269,29 @@ def judge_words(name: str, fingerprint: Fingerprint | None) -> str:
     if fingerprint is None:
         return name
     details = [] if fingerprint.model in name else [fingerprint.model]
+    if fingerprint.members:
+        details = [_panel_words(fingerprint)]
     if fingerprint.revision:
         details.append(f"revision {fingerprint.revision[:12]}")
     if "temperature" in fingerprint.settings:
         details.append(f"temperature {fingerprint.settings['temperature']}")
     return f"{name} ({', '.join(details)})" if details else name
+
+
+def _panel_words(panel: Fingerprint) -> str:
+    members, rule = [judge_words(one.model, one) for one in panel.members], panel.settings
+    if "sure" in rule:
+        if panel.scoring != "cascade":
+            return f"{members[-1]}, the last of a cascade"  # It alone chooses between pairs.
+        return f"a cascade that asks {joined(members)} in turn until one is {rule['sure']:g} sure"
+    if "quorum" not in rule:  # A user's own.
+        return f"a panel of {joined(members)}"
+    votes = "" if panel.scoring.endswith("vote") else " score or commonest answer"
+    unfailing = " and none fails" * ("member_failures" in rule)
+    return (
+        f"a panel of {joined(members)}, by their {panel.scoring}{votes} where at least "
+        f"{rule['quorum']} of them answer{'s' * (rule['quorum'] == 1)}{unfailing}"
+    )
 
 
 def metric_words(name: str, kind: MetricKind) -> str:

@@ -65,11 +65,12 @@ def test_rules_prefer_who_came_whichever_way_the_scale_runs(higher_is_better):
     ("votes", "aggregate", "winner"),
     [
         ("first first second", "mean", "first"),
-        ("first second broken", "mean", "tie"),
+        ("first second", "mean", "tie"),
         ("second first", "median", "tie"),
         ("second tie tie", "mean", "second"),
         ("second tie tie", "median", "tie"),
         ("first broken broken", "mean", None),
+        ("first first broken", "mean", None),
     ],
 )
 def test_a_panel_votes(votes, aggregate, winner):
@@ -82,7 +83,7 @@ def test_a_panel_votes(votes, aggregate, winner):
         panel = load_judge({"members": members, "aggregate": aggregate}, api_base=server.url)
         choice = choose(panel)
     assert choice.winner == winner
-    assert winner or choice.error.startswith("no quorum: 1 of the 2 votes")
+    assert winner or (choice.status, "m2 (failed)" in choice.error) == ("failed", True)
 
 
 @pytest.mark.parametrize("spec", ["rules", "openai/test", {"members": ["rules", "openai/test"]}])
