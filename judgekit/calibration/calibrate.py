@@ -262,6 +262,7 @@ def _result(evidence: JudgeEvidence, by: Sequence[str]) -> Result:
         criterion=comparison.criterion,
         unlabelled_criteria=comparison.unlabelled_criteria,
         scale=comparison.scale,
+        lower_is_better=not comparison.higher_is_better,
         labels=stored_labels(comparison.scale),
         these_scenarios=narrower,
         systems=tuple(comparison.systems(thresholds.max_failure_rate)),

@@ -180,6 +180,7 @@ def systems_tables(
     rows: list[Row] = [
         {
             **_names(result, name),
+            "Metric": name(result.title) + "\N{NO-BREAK SPACE}↓" * result.lower_is_better,
             "Rate of": "yes" * ("precision" in result.statistics),
             "System": own.system or UNNAMED,
             "Scenarios": own.scenarios if result.words.corrected else "",
@@ -192,16 +193,19 @@ def systems_tables(
         for own in result.systems
     ]
     if rows:
-        legend = sentences(*sorted(set(map(_basis, results))), scale_terms(results, provenance))
+        terms = scale_terms(results, provenance, name)
+        legend = sentences(*sorted(set(map(_basis, results))), terms)
         yield _captioned(rows, "Each system's scores", legend, "systems")
 
 
-def scale_terms(results: Sequence[Result], provenance: Provenance) -> str:
+def scale_terms(results: Sequence[Result], provenance: Provenance, name: Naming = str) -> str:
     """What the systems' scores are not, though a reader may take them so."""
     others = joined(other_sources(provenance))
+    lower = joined({name(result.title): None for result in results if result.lower_is_better})
     return sentences(
         "For yes and no, a score is the rate of yes, even where no is the better answer."
         * any("precision" in result.statistics for result in results),
+        lower and f"Lower is better for {lower}.",
         others
         and f"A corrected score is on the labels' scale. With {others} labels, that is not "
         "the scale of people.",

@@ -83,7 +83,7 @@ class Check(StrictModel):
     """About how many more trajectories or pairs would settle an inconclusive check."""
     examples: tuple[Example, ...] = ()
     margin: float | None = Field(default=None, exclude_if=lambda margin: margin is None)
-    """Of a probe on a categorical metric, where it depends on the labels' frequencies."""
+    """Of a probe on labels or on units' answers, where it depends on their frequencies."""
     withholds: bool = Field(default=False, exclude_if=not_)
     """A warning that stands against trust, though the check is only a veto."""
 
@@ -159,6 +159,8 @@ class Result(Assessment):
     unlabelled_criteria: tuple[str, ...] = Field(default=(), exclude_if=not_)
     """The metric's other criteria that the judge answers, and that have no result."""
     scale: StoredKind
+    lower_is_better: bool = Field(default=False, exclude_if=not_)
+    """Where a rubric says so. For yes and no, that no is the better answer."""
     labels: tuple[str, ...] = Field(default=(), exclude_if=not_)
     """Of a categorical metric. `scale`, `confusion` and `histograms` number them from 1."""
     these_scenarios: Assessment | None = None
@@ -250,7 +252,7 @@ class Verdicts(StrictModel):
 
 
 def title_of(metric: str, criterion: str | None) -> str:
-    return f"{metric}/{criterion}" if criterion else metric
+    return f"{metric}/{criterion}" if criterion and criterion != metric else metric
 
 
 def with_worst(check: Check, examples: Iterable[Example]) -> Check:

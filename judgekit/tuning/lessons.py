@@ -74,8 +74,7 @@ def read_lessons(
     notes += [*inputs.join_notes, *inputs.table_notes]
     lessons = []
     for comparison in comparisons_in(inputs):
-        metric = rubric.metric(comparison.metric)
-        criterion = criterion_of(comparison, metric)
+        metric, criterion = rubric.metric(comparison.metric), comparison.criterion
         if examples := list(_examples(comparison, criterion, listener.requests)):
             lessons.append(
                 Lesson(metric=metric, criterion=criterion, kind=comparison.kind, examples=examples)
@@ -88,13 +87,6 @@ def read_lessons(
         else:
             notes.append(f"{comparison.title} is not tuned: it applies to nothing with a label.")
     return lessons, inputs.labels
-
-
-def criterion_of(comparison: Comparison, metric: Metric) -> str | None:
-    """A comparison does not name the only criterion of a checklist."""
-    if comparison.level == "unit" and metric.checklist:
-        return comparison.criterion or metric.checklist[0].name
-    return None
 
 
 def _on_both_sides(read: Inputs[Rating], notes: list[str]) -> Inputs[Rating]:

@@ -50,7 +50,7 @@ from judgekit.trajectory.binding import Scenarios
 from judgekit.tuning.choosing import gain
 from judgekit.tuning.judge_file import check_out, write_judge
 from judgekit.tuning.learning import Learner
-from judgekit.tuning.lessons import Lesson, criterion_of, read_lessons
+from judgekit.tuning.lessons import Lesson, read_lessons
 from judgekit.tuning.result import Tuned, Tuning
 from judgekit.tuning.split import Split, split
 
@@ -175,7 +175,7 @@ def _examine(
     run = score(parts.held_out, judge=judge, out=folder, rubric=rubric, metrics=metrics, **pace)
     labels = Labels(tables=[], rows=[*parts.labels])
     met = comparisons_in(join_scores(read_scores([run.path], labels, TableOptions(), units=True)))
-    found = {(one.metric, criterion_of(one, rubric.metric(one.metric))): one for one in met}
+    found = {(one.metric, one.criterion): one for one in met}
     return {lesson: found[key] for key, lesson in lessons.items() if key in found}
 
 

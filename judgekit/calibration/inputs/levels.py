@@ -139,7 +139,7 @@ def refuse_other_units(joined: Inputs[Rating]) -> None:
 
 
 def _criterion(row: Rating | Answer) -> str | None:
-    """A checklist of one is named after its metric."""
+    """The question of a metric without a checklist is named after it."""
     return None if row.criterion == row.metric else row.criterion
 
 
@@ -224,12 +224,10 @@ def _criteria(
 ) -> dict[str | None, str | None]:
     """For each criterion that either side names, the name that it goes by."""
     ours, theirs = (dict.fromkeys(row.criterion for row in side) for side in (scores, labels))
-    spelt: dict[str, str | None] = {plain_name(name): None}
-    if metric and len(metric.checklist) == 1:
-        spelt[plain_name(metric.checklist[0].name)] = None
-    elif metric:
-        spelt |= {plain_name(one.name): one.name for one in metric.checklist}
-    names = {one: one and spelt.setdefault(plain_name(one), one) for one in ours | theirs}
+    listed = [one.name for one in metric.checklist] if metric else []
+    only = listed[0] if len(listed) == 1 else None
+    spelt = {plain_name(name): only} | {plain_name(one): one for one in listed}
+    names = {one: spelt.setdefault(plain_name(one), one) if one else only for one in ours | theirs}
     judged, asked = ({names[one] for one in side} for side in (ours, theirs))
     # A side may leave out the criterion where there is only one to mean.
     if len(named := (judged | asked) - {None}) == 1 and (None not in judged or metric is None):

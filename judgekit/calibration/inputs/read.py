@@ -214,7 +214,7 @@ def _lower_is_better(metrics: Iterable[Metric], by_unit: Collection[str]) -> Ite
             continue
         for one in metric.criteria:
             if not metric.asking(one, "").higher_is_better:
-                yield title_of(metric.name, one.name if metric.checklist[1:] else None)
+                yield title_of(metric.name, one.name if metric.checklist else None)
 
 
 def _metrics_of_both(
