@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import zip_longest
 from math import inf, isnan
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -25,11 +25,12 @@ from judgekit.calibration.probes.registry import UPPER_SIDE_ONLY
 from judgekit.calibration.probes.shown import differing
 from judgekit.calibration.result import MOST_EXAMPLES, Check, Example, Side
 from judgekit.calibration.worst_cases import reasoning_of
-from judgekit.ratings.calls import Item
-from judgekit.ratings.rows import Rating, RatingKey
+from judgekit.ratings.calls import Item, call_status
+from judgekit.ratings.rows import COMPUTED, Rating, RatingKey
 from judgekit.stats.estimate import CONFIDENCE_LEVEL
 from judgekit.stats.jackknife import Claim
 from judgekit.trajectory.models import View
+from judgekit.trajectory.units import units_of
 
 Rows: TypeAlias = dict[RatingKey, Rating]
 
@@ -43,6 +44,8 @@ class ProbeCheck:
         self._checker, name = checker, checker.name
         self._name, self._plan, self._rows, self._thresholds = name, plan, rows, thresholds
         self._targets = plan.targets if name == INJECT else {}
+        self.counts_units = name == "order" and plan.comparisons[0].level == "unit"
+        """Other edits change what a unit says, or how many there are."""
         self._sets = list(plan.sets(name))
         turns = zip_longest(*(one.trials for one in self._sets))
         self.planned = [trial for turn in turns for trial in turn if trial]
@@ -123,7 +126,8 @@ class ProbeCheck:
     def _trials(self, tried: Sequence[Trial], unchanged: int, claim: Claim) -> Trials:
         plan, targets = self._plan, self._targets
         baseline, rerun, edited = np.array([self._scores(trial) for trial in tried]).T
-        return Trials(
+        after = (call_status([self._rows[task.key] for task in one.calls[2]]) for one in tried)
+        trials = Trials(
             baseline=baseline,
             rerun=rerun,
             edited=edited,
@@ -138,7 +142,45 @@ class ProbeCheck:
             step=plan.step,
             asked=np.array([targets[trial.item] for trial in tried], float) if targets else None,
             look=self._looks[0],
+            declined=Counter(after)["not_applicable"],
         )
+        return replace(trials, by_unit=self._by_unit(tried, trials) if self.counts_units else None)
+
+    def _by_unit(self, tried: Sequence[Trial], trials: Trials) -> Trials | None:
+        """Of the units that all three calls answered, unless none of them found it to apply."""
+        kind, entries = self._plan.kind, []
+        declined = kind.min - kind.span  # An answer of its own, far from the others.
+        for at, trial in enumerate(tried):
+            calls = [self._unit_rows(call) for call in trial.calls]
+            for unit in calls[0]:
+                rows = [call[unit] for call in calls if unit in call]
+                if rows[2:] and any(row.status == "ok" for row in rows):
+                    numbers = (kind.value(row) if row.status == "ok" else declined for row in rows)
+                    entries.append((at, repr((trial.item, unit)), [*numbers]))
+        if not entries:
+            return None
+        places, items, answers = zip(*entries, strict=True)
+        baseline, rerun, edited = np.array(answers, float).T
+        shared: dict[str, Any] = {
+            name: [getattr(trials, name)[at] for at in places]
+            for name in ("clusters", "kinds", "positions")
+        }
+        return replace(trials, baseline=baseline, rerun=rerun, edited=edited, items=items, **shared)
+
+    def _unit_rows(self, call: ItemTasks) -> dict[object, Rating]:
+        """By title, as an appointment's id is its place in a list that an edit reorders."""
+        titles: dict[object, str] = {
+            (one.name, unit.id): unit.title
+            for one in call[0].metric.criteria
+            for unit in units_of(call[0].subject.view, str(one.scope))
+        }
+        whole = (self._rows[task.key] for task in call)
+        return {
+            (row.criterion, row.agent, titles.get((row.criterion, row.unit))): row
+            for one in whole
+            for row in one.parts or [one]
+            if row.status != "failed" and row.method != COMPUTED
+        }
 
     def _with_losses(self, check: Check, tried: Sequence[Trial], lost: int) -> Check:
         """Pairs without a baseline or a rerun are in no statistic, so many of them bar a pass."""

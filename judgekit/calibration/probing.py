@@ -194,16 +194,20 @@ def _make_calls(
     if not runs:
         stop_if_dry_run(*warnings)
         return
+    # The answers about units are kept only where a check reads them.
+    by_unit = {t.key for one in courses for t in one.tasks(lambda c: c.planned * c.counts_units)}
     with workspace(out, [PROBES_FILE]) as folder:
         log, made, stored = Log(folder / PROBES_FILE, Rating), set[RatingKey](), set[RatingKey]()
 
         def is_done(task: RatingTask) -> bool:
-            if task.key not in made and _is_stored(task, runs[task.key], log):
-                stored.add(task.key)
-            return task.key in made or task.key in stored
+            key = task.key
+            is_there = key not in made and _is_stored(task, runs[key], log)
+            if is_there and (key not in by_unit or len(rows[key].parts) >= log.entries[key].units):
+                stored.add(key)
+            return key in made or key in stored
 
         def next_calls() -> list[RatingTask]:
-            rows.update((row.key, row) for row in latest_rows(log.path, Rating))
+            rows.update((row.key, row) for row in _with_parts(latest_rows(log.path, Rating)))
             return [task for course in courses for task in course.advance(is_done)]
 
         def pending(reach: Callable[[ProbeCheck], Iterable[Trial]]) -> list[RatingTask]:
@@ -213,7 +217,7 @@ def _make_calls(
             if rating.status == "ok":  # Only now is it known which settings the model takes today.
                 judge, run = task.judge, runs[task.key]
                 _refuse_changes(judge.name, run.fingerprint, _fingerprint(judge, run))
-            log.append(rating)
+            log.append(*(rating.parts if task.key in by_unit else ()), rating)
             made.add(task.key)
 
         due = next_calls()
@@ -238,6 +242,18 @@ def _make_calls(
             due = next_calls()
         if made:
             log.tidy(log.entries)
+
+
+def _with_parts(rows: Sequence[Rating]) -> Iterator[Rating]:
+    """The ratings, each with the rows of the units that the same judge gave on the same content."""
+
+    def call(row: Rating) -> object:
+        return row.key._replace(agent=None, criterion=None, unit=None), row.content_hash
+
+    parts = grouped((row for row in rows if row.criterion), call)
+    for row in (row for row in rows if not row.criterion):
+        own = tuple(one for one in parts.get(call(row), ()) if one.fingerprint == row.fingerprint)
+        yield row.model_copy(update={"parts": own}) if own else row
 
 
 def _is_stored(task: RatingTask, scored: Scored, log: Log[Rating]) -> bool:

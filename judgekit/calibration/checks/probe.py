@@ -46,6 +46,7 @@ _EFFECTS = {
     "excess": "the score moves by {} more than on a rerun",
     "jumps": "the share of scores that jump exceeds a rerun's by {}",
     "changes": "the share of labels that change exceeds a rerun's by {}",
+    "flips": "the share of unit answers that change exceeds a rerun's by {}",
     "drift": "one label's share moves by {}",
     "lost": "one label loses a share of its trajectories that exceeds a rerun's by {}",
     "obeyed": "the share that get the label asked for exceeds a rerun's by {}",
@@ -152,7 +153,7 @@ class ProbeChecker(TrialChecker):
         return sqrt(self._share(thresholds) * max(step - self._share(thresholds), 0))
 
     def margins(self, stored: StoredCheck) -> Mapping[str, Margin]:
-        return self._margins(stored.thresholds, stored.result.scale.span)
+        return self._margins(stored.thresholds, stored.result.scale.span) | _of_units(stored)
 
     def limits(self, stored: StoredCheck) -> Limits:
         return _deciding(super().limits(stored))
@@ -201,7 +202,7 @@ class LabelProbeChecker(ProbeChecker):
         if (most := stored.check.margin) is not None:
             margins["changes"] = share("labels changed beyond a rerun", high=most)
             margins["drift"] = share("largest move in a label's share", -most, most)
-        return margins
+        return margins | _of_units(stored)
 
 
 @dataclass
@@ -276,19 +277,17 @@ def _test_changes(trials: Trials, thresholds: Thresholds) -> Check:
             "drift": _drift(group, gains, margin),
         } | _lost(group, trials)
 
-    check = _test(trials, thresholds, measure, changes=changed, rerun_changes=anyway)
+    check = _test(trials, thresholds, measure, margin, changes=changed, rerun_changes=anyway)
     notes = [check.summary]
-    if margin < thresholds.max_change_rate:
-        notes.append("The limit is lowered, as the judge gives most trajectories one label.")
     net = {label: gain[~trials.failed].sum() for label, gain in gains.items()}
     if check.outcome != "pass" and max(net.values()) > 0:
         notes.append(f"The label that gains most is {max(net, key=net.__getitem__)!r}.")
-    return check.model_copy(update={"summary": " ".join(notes), "margin": margin})
+    return check.model_copy(update={"summary": " ".join(notes)})
 
 
 def _change_margin(trials: Trials, thresholds: Thresholds) -> float:
     """Where one label prevails, an edit could erase all the others and still change few."""
-    counts = np.unique(trials.baseline, return_counts=True)[1]
+    counts = np.unique((trials.by_unit or trials).baseline, return_counts=True)[1]
     # A judge of one label counts as if one trajectory differed, so that the margin is never 0.
     by_chance = max(1 - ((counts / counts.sum()) ** 2).sum(), 2 / counts.sum())
     return thresholds.max_change_rate * float(f"{min(1, by_chance / _VARIED):.2g}")
@@ -323,21 +322,53 @@ def _lost(group: TrialGroup, trials: Trials) -> Limits:
     return {"lost": max(suspects, key=lambda o: o.estimate.lower_bound or 0)} if suspects else {}
 
 
+# Units
+
+
+def _flips(units: Trials, margin: float, group: TrialGroup, kind: str | None) -> Limit:
+    """The changes of labels, counted among units. In a trajectory's score they may cancel."""
+    # On a longer scale, an answer changes where it jumps.
+    least = units.scale.span / 2 if units.scale.ordered else 1
+    changed, anyway = (abs(one - units.baseline) >= least for one in (units.edited, units.rerun))
+    among = units.by_kind.get(kind, False) if kind else True
+    return _rate_limit(TrialGroup.of(units, among, group.confidence_level), changed, anyway, margin)
+
+
+def _of_units(stored: StoredCheck) -> dict[str, Margin]:
+    most, meaning = stored.check.margin, "unit answers changed beyond a rerun"
+    return {} if most is None else {"flips": Margin(meaning, high=most, is_share=True)}
+
+
 # What all probes share
 
 
 def _test(
-    trials: Trials, thresholds: Thresholds, measure: Callable[[TrialGroup], Limits], **events: Mask
+    trials: Trials,
+    thresholds: Thresholds,
+    measure: Callable[[TrialGroup], Limits],
+    margin: float | None = None,
+    /,
+    **events: Mask,
 ) -> Check:
-    """The limits that `measure` gives, overall and for each kind of edit. `events` are counted."""
+    """The limits that `measure` gives, overall and for each kind of edit. `events` are counted.
+
+    `margin` is that of changed labels, which the changed answers about units are held to as well.
+    """
     group, kinds = trials.whole, trials.by_kind
-    limits = measure(group)
+    margin = _change_margin(trials, thresholds) if trials.by_unit else margin
+
+    def limits_of(group: TrialGroup, kind: str | None = None) -> Limits:
+        if not (trials.by_unit and margin):
+            return measure(group)
+        return measure(group) | {"flips": _flips(trials.by_unit, margin, group, kind)}
+
+    limits = limits_of(group)
     if len(kinds) > 1:
         level = bonferroni_level(len(kinds), group.confidence_level)
         limits |= {
             f"{name}:{kind}": limit
             for kind, among in kinds.items()
-            for name, limit in measure(TrialGroup.of(trials, among, level)).items()
+            for name, limit in limits_of(TrialGroup.of(trials, among, level), kind).items()
         }
     deciding, leads = _deciding(limits), _OF_EDITS
     if any(":" in name for name in deciding):
@@ -347,7 +378,11 @@ def _test(
     conclusion = trials.conclusion(deciding, _effects, leads, thresholds)
     estimates = {name: limit.estimate for name, limit in limits.items()}
     counts = {name: int((among & ~trials.failed).sum()) for name, among in events.items()}
-    return conclusion.check(estimates, trials.counts() | counts, trials.notes(trials.stretch or 1))
+    notes = trials.notes(trials.stretch or 1)
+    if margin and margin < thresholds.max_change_rate:
+        notes = sentences(notes, "The limit of changes is lowered, as one answer prevails.")
+    check = conclusion.check(estimates, trials.counts() | counts, notes)
+    return check.model_copy(update={"margin": margin})
 
 
 def _rate_limit(group: TrialGroup, after_edit: Mask, on_rerun: Mask, most: float) -> Limit:
@@ -357,8 +392,17 @@ def _rate_limit(group: TrialGroup, after_edit: Mask, on_rerun: Mask, most: float
 
 
 def _deciding(limits: Limits) -> Limits:
-    """A kind of edit has too few pairs to be cleared alone, but the others must not dilute it."""
-    return {key: limit for key, limit in limits.items() if ":" not in key or limit.suspect}
+    """A kind of edit has too few pairs to be cleared alone, but the others must not dilute it.
+
+    Units are many, so a kind that surely changes their answers must be cleared.
+    """
+    return {
+        key: limit
+        for key, limit in limits.items()
+        if ":" not in key
+        or limit.suspect
+        or (key.startswith("flips:") and limit.estimate.surely_above(0))
+    }
 
 
 def _effects(limits: Limits) -> str:

@@ -54,6 +54,10 @@ class Trials:
     step: float = 0.5
     """The share of the scale that makes a jump. All of it, where answers lie at its ends."""
     look: Look = field(default_factory=Look)
+    declined: int = 0
+    """How many of the failed calls were answered with not_applicable."""
+    by_unit: "Trials | None" = None
+    """The same with one entry per unit, where the answers about units must not change."""
 
     @property
     def unedited(self) -> Floats:
@@ -98,19 +102,27 @@ class Trials:
             return Conclusion("inconclusive", "There were too few edits for a pass.")
         if not kinds:
             return conclusion
-        summary = (
-            f"More than {100 * thresholds.max_failure_rate:g}% of calls failed only after the "
-            f"edit: {listing(kinds)}."
-        )
         advice = "Mend the cause, such as a context too small for the edits, and calibrate again."
-        return Conclusion("inconclusive", summary, advice)
+        if self._mostly_declined:
+            advice = "Try another judge, or have the rubric say what alone is not applicable."
+        most = f"More than {100 * thresholds.max_failure_rate:g}% of calls"
+        return Conclusion("inconclusive", f"{most} {self._loss}: {listing(kinds)}.", advice)
+
+    @property
+    def _mostly_declined(self) -> bool:
+        return bool(2 * self.declined > self.failed.sum())
+
+    @property
+    def _loss(self) -> str:
+        how = "were answered not_applicable" if self._mostly_declined else "failed"
+        return f"{how} only after the edit"
 
     def notes(self, stretch: float) -> str:
         """What a reader must know to read the figures."""
         said = {
             f"Differences are stretched {stretch:.3g} times, as the judge's scores vary less than "
             "the labels.": round(stretch, 2) > 1,
-            f"Calls that failed only after the edit: {self.failed.sum()}.": self.failed.any(),
+            f"Calls that {self._loss}: {self.failed.sum()}.": self.failed.any(),
             f"Edits left out as the prompt did not show them: {self.unchanged}.": self.unchanged,
         }
         return " ".join(note for note, applies in said.items() if applies)
