@@ -29,7 +29,7 @@ def test_a_run_of_one_scenario_is_warned_of_with_calls_and_without(tmp_path, siz
     notes = said(run, human=write_labels(tmp_path / "labels.csv", episodes), probe_size=size)
     assert "10 labelled scenarios (found 1)" in notes
     assert "30 labelled trajectories" in notes
-    assert ("Its calls" in notes) == bool(size)
+    assert ("Any calls" in notes) == bool(size)
 
 
 @pytest.mark.parametrize("skill", [0.9, 0.0])
