@@ -178,6 +178,11 @@ class Board:
         """Whether it was judged under the board's present terms."""
         return attempt.terms == self.terms
 
+    def fits(self, attempt: Attempt) -> bool:
+        """Where only the judge has changed, the record holds all that it takes to enter again."""
+        judge = {"fingerprints": self.terms.fingerprints}
+        return attempt.terms.model_copy(update=judge) == self.terms
+
     def run_of(self, attempt: Attempt) -> Run:
         if attempt.run is None:
             raise InputError("a refused attempt has no run.", file=self.path)

@@ -112,6 +112,11 @@ def sketches(episodes: Iterable[Trajectory], whose: str = "") -> list[Sketch]:
     return [Sketch(one, one.id + whose) for one in episodes]
 
 
+def signatures(episodes: Iterable[Trajectory]) -> frozenset[tuple[str | None, Hashable]]:
+    """Equal for the same episodes of the same scenarios, under any ids and in any order."""
+    return frozenset((one.scenario, one.signature) for one in sketches(episodes))
+
+
 class _Index:
     """Episodes of one scenario. A search takes the same time however many there are."""
 

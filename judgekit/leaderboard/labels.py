@@ -8,6 +8,7 @@ from typing import TypeAlias
 from judgekit.calibration.inputs.raters import copiers
 from judgekit.errors import InputError, listing
 from judgekit.leaderboard.board import Board
+from judgekit.leaderboard.resubmission import Team
 from judgekit.ratings.rows import Rating
 from judgekit.runs.folder import Run
 from judgekit.runs.wording import differences
@@ -18,7 +19,9 @@ Labels: TypeAlias = Mapping[int | None, Sequence[Rating]]
 """By the number of the attempt that they are about."""
 
 
-def board_labels(board: Board, runs: Mapping[int | None, Run]) -> tuple[Labels, list[str]]:
+def board_labels(
+    board: Board, runs: Mapping[int | None, Run], teams: Mapping[str, Team]
+) -> tuple[Labels, list[str]]:
     """From the board's tables and from `judgekit label`, with notes on those that are left out."""
     labels, notes = _from_tables(board, runs)
     _refuse_copiers(board, runs, labels)
@@ -36,9 +39,8 @@ def board_labels(board: Board, runs: Mapping[int | None, Run]) -> tuple[Labels, 
 
     for old in (one for one in reversed(kept) if not board.is_current(one)):
         lost = [label for label in labels[old.number] if label.metric in board.applies]
-        for new in (one for one in kept if one.team == old.team and board.is_current(one)):
-            if lost:
-                lost = _follow(lost, runs[old.number], runs[new.number], labels[new.number])
+        for new in teams[old.team].holders(old) if lost else ():
+            lost = _follow(lost, runs[old.number], runs[new.number], labels[new.number])
         if lost:
             notes.append(
                 f"Labels of attempt {old.number} left out, as it has not been entered again with "

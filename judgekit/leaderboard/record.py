@@ -76,7 +76,7 @@ class Withdrawal(Printable, Entrant):
         if self.along:
             yield f"With it, for the same episodes: {', '.join(one.who for one in self.along)}."
         for metric, one in self.successors.items():
-            yield Finding(f"On {metric}, {one.who} takes its place, and its score is public.")
+            yield Finding(f"On {metric}, {one.who} takes its place, and is not withheld.")
         yield "It still counts as an attempt, and its name and episodes stay taken."
 
 
@@ -147,7 +147,9 @@ class Attempt(Printable, Versioned):
     drift: dict[str, Estimate] = Field(default_factory=dict)
     """By metric, the judge's fresh scores minus its calibrated ones, if it came to that."""
     placings: dict[str, Placing] = Field(default_factory=dict)
-    """By metric, if it was admitted. On a withdrawal's line, `against` is what took its place."""
+    """By metric, if it was admitted."""
+    successors: dict[str, Entrant] = Field(default_factory=dict, exclude_if=not_)
+    """Only on a withdrawal's line: by metric, what took its place."""
 
     @model_validator(mode="after")
     def _check_outcome(self) -> Self:
@@ -192,7 +194,7 @@ def describe_reasons(reasons: Sequence[Reason], flags: Sequence[Reason]) -> Iter
 def _placed(placing: Placing) -> str:
     if not (old := placing.against):
         if not placing.stands:
-            return "its score stays withheld, as an earlier attempt of the team is not entered."
+            return "its score stays withheld, as an earlier attempt is withdrawn or not back whole."
         return f"{placing.judge_score}, the team's first entry."
     held = f"{old.system} (attempt {old.attempt})"
     if placing.stands:
@@ -224,9 +226,8 @@ class BoardRecord:
             codes = [reason.code for reason in one.reasons]
             if codes == [_WITHDRAWN] and any(one.entrant == old.entrant for old in attempts):
                 why = one.reasons[0].message
-                taking = {name: own.against for name, own in one.placings.items() if own.against}
                 withdrawals[one.number] = Withdrawal(
-                    **dict(one.entrant), time=one.time, reason=why, successors=taking
+                    **dict(one.entrant), time=one.time, reason=why, successors=one.successors
                 )
             elif one.number == len(attempts) + 1 and _WITHDRAWN not in codes:
                 attempts.append(one)
@@ -244,13 +245,10 @@ class BoardRecord:
         """Add that second line for each. Only while `locked`."""
         why = Reason(code=_WITHDRAWN, message=reason)
         now = datetime.now(UTC).replace(microsecond=0)
-        placed = {
-            metric: Placing(stands=False, against=one, judge_score=None)
-            for metric, one in successors.items()
-        }
         for attempt in attempts:
             same = attempt.model_dump(include={"number", "team", "system", "terms"})
-            self.append(Attempt(**same, time=now, admitted=False, reasons=(why,), placings=placed))
+            same |= {"time": now, "successors": successors}
+            self.append(Attempt(**same, admitted=False, reasons=(why,)))
 
     def workspace(self, key: str) -> Path:
         """Where a submission is scored. It outlives a refusal or a kill, so a retry resumes."""

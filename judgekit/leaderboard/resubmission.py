@@ -3,15 +3,17 @@
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
+from math import inf
+from operator import itemgetter
 from statistics import fmean
 
 from judgekit.calibration.judge_score import JudgeScore, judge_score, per_trajectory
 from judgekit.leaderboard.board import Board
-from judgekit.leaderboard.copies import sketches
-from judgekit.leaderboard.record import Attempt, Entrant, Placing, Withdrawal
+from judgekit.leaderboard.copies import signatures
+from judgekit.leaderboard.record import Attempt, Entrant, Placing, Terms, Withdrawal
 from judgekit.metrics.rubric import Metric
-from judgekit.ratings.calls import Item, call_status, item_of, scores_by_item, split_calls
+from judgekit.ratings.calls import Item, call_status, grouped, item_of, scores_by_item, split_calls
 from judgekit.ratings.rows import Rating
 from judgekit.runs.folder import Run
 from judgekit.stats.ranks import ScenarioScores, advances
@@ -24,6 +26,8 @@ class ScoredAttempt:
     attempt: Attempt
     metric: Metric
     ratings: Sequence[Rating]
+    place: int = 0
+    """How many other sets of episodes its team had submitted before these, under any terms."""
     withdrawn: bool = False
 
     @cached_property
@@ -70,7 +74,7 @@ def merits_of(ratings: Sequence[Rating], metric: Metric) -> dict[Hashable, list[
 
 @dataclass(kw_only=True)
 class TeamHistory:
-    """One team's attempts on one metric, in the order in which their episodes first came.
+    """One team's attempts on one metric. Only a significant gain replaces its entry.
 
     Withdrawn attempts take part like any other, so that withdrawing never lifts a score.
     """
@@ -81,10 +85,8 @@ class TeamHistory:
     """The one that is ranked: the best, unless that was withdrawn."""
     not_advanced: list[ScoredAttempt] = field(default_factory=list)
     replaced: list[ScoredAttempt] = field(default_factory=list)
-    attempts: int = 0
-    """With those under earlier terms, so that no renewal makes the test easier."""
-    is_whole: bool = True
-    """Whether all of those were entered again."""
+    beaten: Entrant | None = None
+    """What the entry had to beat."""
 
     @property
     def to_beat(self) -> Entrant | None:
@@ -92,120 +94,150 @@ class TeamHistory:
         held = self.entry or self.best
         return held.attempt.entrant if held else None
 
-    def skip(self) -> None:
-        """An attempt that has no scores under the present terms."""
-        self.attempts += 1
-        self.is_whole = False
-
-    def add(self, new: ScoredAttempt, *, was_withheld: bool) -> None:
-        self.attempts += 1
-        if was_withheld and not self.is_whole:  # It must not rank because its rival is missing.
+    def add(self, new: ScoredAttempt, *, is_held: bool) -> None:
+        rival = self.to_beat
+        if is_held:
             stands = False
-        elif self.best is None or self._beats(new, self.best):
+        elif self.best is None or _beats(new, self.best):
             self.best, stands = new, True
         else:
             is_below = self.best.withdrawn and new.merit <= self.best.merit
-            stands = is_below and (self.entry is None or self._beats(new, self.entry))
+            stands = is_below and (self.entry is None or _beats(new, self.entry))
         if new.withdrawn:
             return
         if stands:
             self.replaced += [self.entry] if self.entry else []
-            self.entry = new
+            self.entry, self.beaten = new, rival
         else:
             self.not_advanced.append(new)
 
-    def _beats(self, new: ScoredAttempt, old: ScoredAttempt) -> bool:
-        bounds = new.metric.scale.bounds
-        return advances(new.merits, old.merits, resubmission=self.attempts - 1, bounds=bounds)
+
+def _beats(new: ScoredAttempt, old: ScoredAttempt) -> bool:
+    """At the level of the one that came later, so that no renewal makes the test easier."""
+    place, bounds = max(new.place, old.place), new.metric.scale.bounds
+    return advances(new.merits, old.merits, resubmission=place, bounds=bounds)
 
 
 class Team:
-    """A team's admitted attempts. Episodes that were entered again count once, in their place."""
+    """A team's admitted attempts, under any terms."""
 
     def __init__(
-        self, board: Board, attempts: Sequence[Attempt], runs: Mapping[int | None, Run]
+        self,
+        board: Board,
+        own: Sequence[tuple[Attempt, Run]],
+        withdrawals: Mapping[int | None, Withdrawal],
     ) -> None:
-        self.board, self.runs = board, runs
-        is_renewed = any(one.terms != attempts[0].terms for one in attempts)
-        episodes = {
-            one.number: {sketch.signature for sketch in sketches(runs[one.number].trajectories())}
-            for one in (attempts if is_renewed else ())
+        runs = {one.number: run for one, run in own}
+        self.board, self._runs, self._withdrawals = board, runs, withdrawals
+        self._charged = cache(lambda number: board.expected.charged(runs[number]))
+        is_renewed = any(one.terms != own[0][0].terms for one, _ in own)
+        # Under one set of terms, the gate lets no two attempts share an episode.
+        self._episodes: dict[int | None, frozenset[tuple[str | None, Hashable]]] = {
+            one.number: signatures(run.trajectories()) if is_renewed else frozenset({("", at)})
+            for at, (one, run) in enumerate(own)
         }
-        self._former: dict[int | None, list[Attempt]] = {}
-        """By an attempt's number, those that it entered again."""
-        for at, new in enumerate(attempts):
-            self._former[new.number] = [
-                old
-                for old in attempts[:at]
-                if old.terms != new.terms and episodes[old.number] & episodes[new.number]
-            ]
-        spent = {
-            (new if board.is_current(old) else old).number
-            for new in attempts
-            for old in self._former[new.number]
-        }
-        self.attempts = sorted(
-            (one for one in attempts if one.number not in spent),
-            key=lambda one: [*self._former[one.number], one][0].number or 0,
-        )
+        twins = grouped((one for one, _ in own), lambda one: self._episodes[one.number])
+        self._submissions = list(twins.values())
+        """Each counts once: the attempts with exactly the same episodes. The oldest is first."""
 
     @classmethod
-    def named(cls, board: Board, name: str, new: tuple[Attempt, Run] | None = None) -> "Team":
+    def named(cls, board: Board, name: str, *new: tuple[Attempt, Run]) -> "Team":
         """As on the record, or with an attempt that is yet to be added."""
         own = [(one, board.run_of(one)) for one in board.admitted() if one.team == name]
-        own += [new] if new else []
-        return cls(board, [one for one, _ in own], {one.number: run for one, run in own})
+        return cls(board, [*own, *new], board.record.withdrawals())
 
-    def histories(
-        self, withdrawals: Mapping[int | None, Withdrawal], going: Collection[int | None] = ()
-    ) -> dict[str, TeamHistory]:
-        """By metric. Those `going` count as withdrawn."""
-        board = self.board
-        risen = {(m, one.attempt) for w in withdrawals.values() for m, one in w.successors.items()}
-        found = {name: TeamHistory() for name in board.applies}
-        for attempt in self.attempts:
-            if not board.is_current(attempt):
-                for history in found.values():
-                    history.skip()
+    def holders(self, old: Attempt) -> list[Attempt]:
+        """The attempts under the present terms that have any of its episodes."""
+        every = (one for twins in self._submissions for one in twins)
+        return [one for one in every if self.board.is_current(one) and self._share(one, old)]
+
+    def waiting(self) -> list[Attempt]:
+        """Those that are yet to come back. One that had to be run anew is back once its name is."""
+        board, latest = self.board, [twins[-1] for twins in self._submissions]
+        kept = [one for one in latest if one.number not in self._withdrawals]
+        names = {one.system for one in kept if board.is_current(one)}
+        out = (one for one in kept if not self.holders(one))
+        return [one for one in out if board.fits(one) or one.system not in names]
+
+    def history(self, name: str, terms: Terms, going: Collection[int | None] = ()) -> TeamHistory:
+        """On a metric, of the attempts under these terms. Those `going` count as withdrawn."""
+        expected, queue, back = self.board.expected, [], 0.0
+        for place, twins in enumerate(self._submissions):
+            attempt = next((one for one in twins if one.terms == terms), None)
+            turn = (attempt.number or 0) if attempt else inf
+            back = max(back, turn)  # When it and all before it were in.
+            if attempt is None:
                 continue
-            ratings = board.expected.charged(self.runs[attempt.number])
-            withdrawn = attempt.number in withdrawals or attempt.number in going
-            for metric in map(board.expected.bounded, board.metrics):
-                own = [row for row in ratings if row.metric == metric.name]
-                shown = [
-                    old.placings[metric.name].stands or (metric.name, old.number) in risen
-                    for old in self._former[attempt.number]
-                    if metric.name in old.placings
-                ]
-                found[metric.name].add(
-                    ScoredAttempt(attempt=attempt, metric=metric, ratings=own, withdrawn=withdrawn),
-                    was_withheld=bool(shown) and not any(shown),
-                )
+            # It must not rank because its rival is missing, so it waits for all of them.
+            if self._was_withheld(attempt, name):
+                turn = turn if back == inf and self._was_shown(attempt, name) else back
+            run = self._runs[attempt.number]
+            scored = ScoredAttempt(
+                attempt=attempt,
+                metric=expected.bounded(run.rubric.metric(name)),
+                ratings=[row for row in self._charged(attempt.number) if row.metric == name],
+                place=place,
+                withdrawn=attempt.number in self._withdrawals or attempt.number in going,
+            )
+            queue.append((turn, scored))
+        history = TeamHistory()
+        for turn, scored in sorted(queue, key=itemgetter(0)):
+            history.add(scored, is_held=turn == inf)
+        return history
+
+    def histories(self) -> dict[str, TeamHistory]:
+        """By metric, under the present terms."""
+        return {name: self.history(name, self.board.terms) for name in self.board.applies}
+
+    def successors(self, going: Sequence[Attempt]) -> dict[str, Entrant]:
+        """By metric, the attempt that becomes the team's entry once those are withdrawn.
+
+        They can never come back. So where the team has no rival for them under the present terms,
+        the scores under their own decide whether a withheld attempt may rank.
+        """
+        found, numbers = {}, {one.number for one in going}
+        for name, now in self.histories().items():
+            theirs = [one.terms for one in going if name in one.placings]
+            for terms in [self.board.terms] if now.best else theirs:
+                old, new = (self.history(name, terms, gone).entry for gone in ((), numbers))
+                if new and not (old and old.attempt is new.attempt):
+                    twins = self._submissions[new.place]
+                    found[name] = next(filter(self.board.is_current, twins), twins[-1]).entrant
         return found
+
+    def _share(self, one: Attempt, other: Attempt) -> bool:
+        own, others = ({e for _, e in self._episodes[each.number]} for each in (one, other))
+        return not own.isdisjoint(others)
+
+    def _was_shown(self, one: Attempt, metric: str) -> bool:
+        risen = (gone.successors.get(metric) for gone in self._withdrawals.values())
+        return metric in one.placings and (one.placings[metric].stands or one.entrant in risen)
+
+    def _was_withheld(self, new: Attempt, metric: str) -> bool:
+        """Whether it has an episode of an earlier submission whose score was never public."""
+        withheld = False
+        for twins in self._submissions:
+            former = [x for x in twins if (x.number or 0) < (new.number or 0)]
+            if any(self._was_shown(one, metric) for one in former):
+                if new in twins:
+                    return False
+            elif any(metric in one.placings and self._share(new, one) for one in former):
+                withheld = True
+        return withheld
 
 
 def placings(board: Board, new: Attempt, run: Run) -> dict[str, Placing]:
     """By metric, what an admitted attempt that is not yet recorded does to its team's entry."""
-    to_beat, limit, found = entries_to_beat(board, new.team), board.policy.thresholds, {}
-    team = Team.named(board, new.team, (new, run))
-    for name, history in team.histories(board.record.withdrawals()).items():
+    limit, found = board.policy.thresholds.max_failure_rate, {}
+    for name, history in Team.named(board, new.team, (new, run)).histories().items():
         entry = history.entry if history.entry and history.entry.attempt is new else None
-        score = entry.score(limit.max_failure_rate).judge_score if entry else None
-        found[name] = Placing(stands=bool(entry), against=to_beat.get(name), judge_score=score)
+        against = history.beaten if entry else history.to_beat
+        score = entry.score(limit).judge_score if entry else None
+        found[name] = Placing(stands=bool(entry), against=against, judge_score=score)
     return found
 
 
 def entries_to_beat(board: Board, team: str) -> dict[str, Entrant]:
     """By metric, what the team's next attempt would be held against."""
-    histories = Team.named(board, team).histories(board.record.withdrawals())
+    histories = Team.named(board, team).histories()
     return {name: one.to_beat for name, one in histories.items() if one.to_beat}
-
-
-def successors(board: Board, name: str, going: Collection[int | None]) -> dict[str, Entrant]:
-    """By metric, the attempt that becomes the team's entry once those are withdrawn."""
-    team, gone = Team.named(board, name), board.record.withdrawals()
-    before, after = (
-        {metric: one.entry.attempt.entrant for metric, one in found.items() if one.entry}
-        for found in (team.histories(gone), team.histories(gone, going))
-    )
-    return {metric: one for metric, one in after.items() if one != before.get(metric)}

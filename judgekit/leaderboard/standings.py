@@ -88,21 +88,22 @@ def _of_board(board: Board) -> Leaderboard:
     attempts, withdrawn = board.attempts(), board.record.withdrawals()
     admitted = [attempt for attempt in attempts if attempt.admitted]
     runs = {one.number: board.run_of(one) for one in admitted}
-    labels, notes = board_labels(board, runs)
+    by_team = grouped(((one, runs[one.number]) for one in admitted), lambda pair: pair[0].team)
+    teams = {name: Team(board, own, withdrawn) for name, own in by_team.items()}
+    labels, notes = board_labels(board, runs, teams)
 
     @cache
     def styles(number: int | None) -> dict[Item, dict[str, float]]:
         return {(t.system, t.id, None): style_of(t) for t in runs[number].trajectories()}
 
-    teams = [Team(board, own, runs) for own in grouped(admitted, attrgetter("team")).values()]
-    histories = [team.histories(withdrawn) for team in teams]
+    histories = [team.histories() for team in teams.values()]
     metrics = (
         _by_scores(board, metric, [own[metric.name] for own in histories], styles, labels)
         for metric in map(board.expected.bounded, board.metrics)
     )
     certificate = board.certificate
-    counting = {one.number for team in teams for one in team.attempts} - withdrawn.keys()
-    outdated = _waiting(board, [one for one in admitted if one.number in counting])
+    waiting = {one.number for team in teams.values() for one in team.waiting()}
+    outdated = [one for one in admitted if one.number in waiting]
     where = f"The record is the folder {board.record.folder.name}, beside {board.path.name}."
     codes = Counter(code for one in attempts for code in sorted({r.code for r in one.reasons}))
     return Leaderboard(
@@ -122,24 +123,11 @@ def _of_board(board: Board) -> Leaderboard:
     )
 
 
-def _waiting(board: Board, attempts: Sequence[Attempt]) -> list[Attempt]:
-    """Those under earlier terms. One that had to be run anew is back once its name is."""
-    back = {(one.team, one.system) for one in attempts if board.is_current(one)}
-    return [
-        one
-        for one in attempts
-        if not board.is_current(one) and (_fits(board, one) or (one.team, one.system) not in back)
-    ]
-
-
-def _fits(board: Board, one: Attempt) -> bool:
-    """Where only the judge has changed, the record holds all that it takes to enter it again."""
-    return one.terms.model_copy(update={"fingerprints": board.terms.fingerprints}) == board.terms
-
-
-def _to_enter(board: Board, outdated: Iterable[Attempt]) -> Iterator[str]:
-    for one in outdated:
-        if _fits(board, one):
+def _to_enter(board: Board, outdated: Sequence[Attempt]) -> Iterator[str]:
+    """The latest entries come first, as whatever follows them has to beat them."""
+    shown = [one for one in outdated if any(own.stands for own in one.placings.values())]
+    for one in (*reversed(shown), *(one for one in outdated if one not in shown)):
+        if board.fits(one):
             run = f"{board.record.folder.name}/{one.run}"
             words = shlex.join([run, "--board", board.path.name, f"--team={one.team}"])
             yield f"To enter attempt {one.number} again, beside the board: `judgekit gate {words}`"

@@ -15,7 +15,7 @@ from judgekit.document.wording import counted
 from judgekit.errors import InputError, listing, suggest, warn
 from judgekit.files.models import digest
 from judgekit.leaderboard.board import Board
-from judgekit.leaderboard.copies import copies, sketches
+from judgekit.leaderboard.copies import copies, signatures, sketches
 from judgekit.leaderboard.injection import find_injections
 from judgekit.leaderboard.record import Attempt, Reason
 from judgekit.leaderboard.style import style_flags
@@ -159,15 +159,22 @@ def _not_recorded(entry: Submission) -> Iterator[str]:
 def _duplicates(entry: Submission) -> Iterator[str]:
     """Only admitted attempts count, so that no refusal blocks a retry."""
     board, withdrawn = entry.board, entry.board.record.withdrawals()
+    outdated = (one for one in board.admitted() if not board.is_current(one))
+    own = [one for one in outdated if entry.shares_team_with(one) and one.number not in withdrawn]
+    # After a change of terms, a team may enter its own episodes again. An attempt that still fits
+    # comes back whole or not at all, since taking a part would bar the rest as duplicates.
+    new = signatures(entry.episodes) if own else None
+    is_whole = any(signatures(board.run_of(one).trajectories()) == new for one in own)
+    free = {one.number for one in own if is_whole or not board.fits(one)}
     earlier = (
         sketches(board.run_of(one).trajectories(), f" of {one.system} (attempt {one.number})")
         for one in board.admitted()
-        # After a change of terms, a team may enter its own episodes again, unless withdrawn.
-        if board.is_current(one) or one.number in withdrawn or not entry.shares_team_with(one)
+        if one.number not in free
     )
     found = copies(sketches(entry.everything), earlier, sketches(board.calibrated))
     if clauses := [f"{e.id} repeats {found[e.id]}" for e in entry.everything if e.id in found]:
-        yield f"Each episode must be a run of its own, but {listing(clauses)}."
+        hint = " An earlier attempt can be entered again only whole." * (len(free) < len(own))
+        yield f"Each episode must be a run of its own, but {listing(clauses)}.{hint}"
 
 
 def _system_taken(entry: Submission) -> Iterator[str]:

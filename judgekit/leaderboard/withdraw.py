@@ -5,7 +5,7 @@ from judgekit.files.reading import PathLike
 from judgekit.leaderboard.board import Board, load_board
 from judgekit.leaderboard.copies import share_episodes, sketches
 from judgekit.leaderboard.record import Attempt, Withdrawal
-from judgekit.leaderboard.resubmission import successors
+from judgekit.leaderboard.resubmission import Team
 
 
 def withdraw(attempt: int, *, board: Board | PathLike, reason: str | None = None) -> Withdrawal:
@@ -14,7 +14,7 @@ def withdraw(attempt: int, *, board: Board | PathLike, reason: str | None = None
     It still counts as an attempt of its team, which gets a higher score only by beating it
     significantly, and its name and episodes stay taken. An attempt that holds any of them under
     other terms goes with it. The result names those, and the attempts that take its place, whose
-    scores become public. Withdrawing it again changes nothing.
+    scores are no longer withheld. Withdrawing it again changes nothing.
 
     Args:
         attempt: Its number, as the gate and the leaderboard give it.
@@ -33,7 +33,7 @@ def withdraw(attempt: int, *, board: Board | PathLike, reason: str | None = None
     with board.record.locked():
         others, gone = _repeats(board, entry), board.record.withdrawals()
         going = [one for one in (entry, *others) if one.number not in gone]
-        taking = successors(board, entry.team, {one.number for one in going})
+        taking = Team.named(board, entry.team).successors(going)
         board.record.withdraw(going, (reason or "").strip() or "no reason given", taking)
     along = tuple(one.entrant for one in others)
     return board.record.withdrawals()[attempt].model_copy(update={"along": along})

@@ -14,8 +14,13 @@ Topic = tuple[str, str | None]
 class Difference(NamedTuple):
     metric: str
     part: str
-    text: str
-    """It quotes both sides."""
+    title: str
+    was: str
+    has: str
+
+    def text(self, whose: str = "for the labels") -> str:
+        was, has = (f'"{side}"' if side else "none" for side in (self.was, self.has))
+        return f"The {self.part} of {self.title}: {was} {whose}, and {has} here."
 
     @property
     def is_guidance(self) -> bool:
@@ -37,9 +42,7 @@ def differences(
         title = name if criterion in (None, name) else f"{name}/{criterion}"
         for part in old if new else ():
             if old[part] != new[part] and (old[part] or part != "guidance"):
-                was, has = (f'"{side[part]}"' if side[part] else "none" for side in (old, new))
-                text = f"The {part} of {title}: {was} for the labels, and {has} here."
-                yield Difference(name, part, text)
+                yield Difference(name, part, title, old[part], new[part])
 
 
 def topics_of(rubric: Rubric) -> Iterator[Topic]:

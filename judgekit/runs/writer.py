@@ -233,7 +233,7 @@ class _Writer:
             found = differences(
                 held, self._rubric, topics_of(held), pairwise=bool(self._kind.sides)
             )
-            if changes := " ".join(one.text for one in found if not one.is_guidance):
+            if changes := " ".join(one.text() for one in found if not one.is_guidance):
                 raise self._refusal(f"its labels answer another question. {changes.rstrip('.')}")
 
     def _refuse_changed_trajectory(self, task: AnyTask) -> None:

@@ -1,6 +1,7 @@
 """Labels count for the question that raters saw, and for no namesake."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -193,6 +194,56 @@ def test_a_calibration_passes_its_question_on_and_a_plain_table_has_none(labels)
         read("c/joined/scores.jsonl", labelled(new))
     write_json_lines("plain.jsonl", (row.to_json() for row in old.labels()))
     assert not read(new, "plain.jsonl").doubts
+
+
+def test_a_calibration_knows_its_question_whatever_becomes_of_its_run(labels):
+    calibrated("old", labels)
+    Path("old").rename("moved")
+    with pytest.raises(InputError, match=BOTH):
+        read(run("old", question=RUDE), "c/joined/labels.jsonl")
+    assert not read("moved", "c/joined/labels.jsonl").doubts
+    assert not read("c/joined/scores.jsonl", "moved/labels", scale="1:5").doubts
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda name, word: coded_run(name, ["work", word], count=4),
+        lambda name, word: unit_run(name, turns=(4,), rubric=checklist(question=f"Is it {word}?")),
+    ],
+)
+def test_a_calibration_knows_categories_and_criteria(make):
+    old = make("old", "rest")
+    calibrated(old, labelled(old))
+    old.path.rename("moved")
+    assert not read("moved", "c/joined/labels.jsonl").doubts
+    with pytest.raises(InputError, match=r"rest.*play"):
+        read(make("new", "play"), "c/joined/labels.jsonl")
+
+
+def test_a_calibration_of_tables_knows_no_question(labels):
+    write_json_lines("plain.jsonl", (row.to_json() for row in judgekit.open_run("old").ratings()))
+    assert calibrated("plain.jsonl", labels, scale="1:5").results[0].fingerprint is None
+    assert len(read(run("new", question=RUDE), "c/joined/labels.jsonl").labels) == 12
+
+
+def test_vouched_labels_still_serve_the_wording_that_raters_saw(labels):
+    calibrated(run("new", question=RUDE), labels, **SAME)
+    assert not read("old", "c/joined/labels.jsonl").doubts
+    with pytest.raises(InputError, match=r'rude is the talk." as they were calibrated'):
+        read(run("third", question="Is it long?"), "c/joined/labels.jsonl")
+
+
+def test_the_advice_for_vouching_loses_no_table(labels):
+    def table(column):
+        rows = (f"{row.trajectory},{row.system},bo,{row.score:g}\n" for row in new.ratings())
+        Path("wide.csv").write_text(f"trajectory,system,rater,{column}\n{''.join(rows)}")
+        return "wide.csv"
+
+    new = run("new", question=RUDE)
+    with pytest.raises(InputError, match=r"rename 'Q3' to 'quality'.*\"quality=quality\""):
+        read(new, labels, table("Q3"), human_columns="quality=Q3")
+    assert len(read(new, labels, table("quality"), people=["bo"], **SAME).labels) == 24
 
 
 def test_a_labelled_run_keeps_its_question_though_the_judge_answered_nothing():

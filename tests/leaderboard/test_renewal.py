@@ -1,8 +1,11 @@
 """What a board keeps by attempt holds through a renewal, and a withdrawal on either side."""
 
+import re
+
 import pytest
 
 from judgekit import gate, rank, withdraw, write_report
+from judgekit.files.writing import write_json
 from judgekit.leaderboard import resubmission as rule
 from judgekit.leaderboard.board import load_board
 from judgekit.leaderboard.results import headline, unranked
@@ -161,6 +164,98 @@ def test_each_submission_counts_once_towards_the_level(board, monkeypatch):
     )
     rank(board)
     assert levels == [3]
+
+
+def offered(board):
+    return [int(n) for n in re.findall(r"enter attempt (\d+) again", " ".join(rank(board).notes))]
+
+
+@pytest.fixture(scope="module")
+def tried(built, tmp_path_factory):
+    """Attempt 1 is the entry, and the luckier 2 and the worse 3 are withheld."""
+    board = built.copied_to(tmp_path_factory.mktemp("tried") / "board")
+    for scores in ([2, 4], [4.4, 2], [2, 3]):
+        board.submit("agent", scores)
+    return board, [run_of(board, number).trajectories() for number in (1, 2, 3)]
+
+
+def numbered(episodes):
+    return [one.model_copy(update={"id": f"e{n}"}) for n, one in enumerate(episodes)]
+
+
+def test_a_mixture_cannot_bar_the_attempts_that_still_fit(tried, tmp_path):
+    board, (first, lucky, worse) = tried[0].copied_to(tmp_path / "board"), tried[1]
+    board.renew(instructions="Be fair.")
+    refused = gate([first[0], worse[1], *lucky[2:]], board=board, judge=JUDGE)
+    assert [reason.code for reason in refused.reasons] == ["duplicate_episodes"]
+    assert offered(board) == [1, 2, 3]
+    assert again(board, 1).placings["quality"].stands
+
+
+@pytest.mark.parametrize("change", ["mixture", "superset", "subset", "weakened rival"])
+def test_no_part_or_union_of_attempts_lowers_the_count_or_shows_a_score(
+    tried, tmp_path, monkeypatch, change
+):
+    board, (first, lucky, worse) = tried[0].copied_to(tmp_path / "board"), tried[1]
+    renew(board)
+    episodes = [first[0], worse[1], *lucky[2:]]
+    if change == "superset":
+        edit_board(board.path, episodes=2)
+        episodes = numbered(first + lucky)
+    elif change == "subset":
+        write_json(board.path.parent / "scenarios.json", [{"id": f"s{i}"} for i in range(30)])
+        assert gate(first[:30], board=board, judge=JUDGE).placings["quality"].stands
+        episodes = lucky[:30]
+    elif change == "weakened rival":
+        assert gate(first[:1] + board.episodes("agent", [1])[1:], board=board, judge=JUDGE)
+        episodes = lucky
+    attempt = gate(episodes, board=board, judge=JUDGE)
+    assert attempt.placings["quality"].judge_score is None
+    assert attempt.number not in dict(entries(board))
+    levels = []
+    monkeypatch.setattr(
+        rule, "advances", lambda *_, resubmission, bounds: levels.append(resubmission)
+    )
+    for _ in range(2):
+        fresh = numbered(board.episodes("agent", [1]) + board.episodes("agent", [2]))
+        fresh = [one for one in fresh if change != "subset" or int(one.scenario_id[1:]) < 30]
+        assert gate(fresh, board=board, judge=JUDGE)
+    assert levels[-1] == (6 if change == "subset" else 5)
+
+
+def test_an_attempt_that_comes_back_has_to_beat_the_entry(board):
+    board.submit("agent", [2, 4])
+    board.renew(instructions="Be fair.")
+    board.submit("agent", [4.4, 2])
+    placing = again(board, 1).placings["quality"]
+    assert (placing.stands, placing.against.attempt) == (False, 2)
+    assert entries(board) == [(2, 3.2)]
+    edit_board(board.path, run="run", certificate="calibration")
+    assert offered(board) == [2]
+
+
+def test_the_latest_entry_is_offered_first(board):
+    for scores in ([2], [1], [4, 5]):
+        board.submit("agent", scores)
+    board.renew(instructions="Be fair.")
+    assert offered(board) == [3, 1, 2]
+
+
+@pytest.mark.parametrize("is_back", [True, False])
+@pytest.mark.parametrize(("scores", "ranked"), [([2, 3], [(3, 2.5)]), ([4.4, 2], [])])
+def test_a_withdrawal_after_a_renewal_frees_what_it_would_have_before(
+    board, is_back, scores, ranked
+):
+    board.submit("agent", [2, 4])
+    board.submit("agent", scores)
+    renew(board)
+    if is_back:
+        again(board, 2)
+    named = [one.attempt for one in withdraw(1, board=board).successors.values()]
+    assert named == [2 + is_back] * len(ranked)
+    if not is_back:
+        again(board, 2)
+    assert entries(board) == ranked
 
 
 def test_nobody_scores_best_across_corrected_and_uncorrected_scores(board):

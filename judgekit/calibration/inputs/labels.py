@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import cast
 
-from judgekit.calibration.inputs.asked import Asked, asked_in
+from judgekit.calibration.inputs.asked import Asked, passed_on
 from judgekit.errors import InputError, JudgekitWarning, listing, warn
 from judgekit.files.models import Versioned, digest, read_model
 from judgekit.files.reading import PathLike, real
@@ -80,7 +80,7 @@ def gather_labels(scores: Sequence[PathLike], human: Sequence[PathLike] | None) 
     rows = [row for own in by_run for row in reweighted(own[0][0], [label for _, label in own])]
     asked = [
         *(Asked.of(own[0][0], (label for _, label in own)) for own in by_run),
-        *asked_in(tables),
+        *passed_on(tables),
     ]
     return Labels(tables=tables, rows=list(map(People().named, rows)), runs=sources, asked=asked)
 
