@@ -30,7 +30,7 @@ from judgekit.leaderboard.record import (
     describe_unready,
     is_unready,
 )
-from judgekit.leaderboard.resubmission import entries_to_beat, placings
+from judgekit.leaderboard.resubmission import Team, placings
 from judgekit.leaderboard.submission import Submission
 from judgekit.metrics.rubric import Metric
 from judgekit.runs.costs import Forecast, budgeted
@@ -198,7 +198,8 @@ def _screen(entry: Submission, judge: Judge) -> tuple[list[Reason], list[Reason]
 def _forecast(entry: Submission, judge: Judge, paid_steps: Callable[[], None]) -> GateForecast:
     reasons, flags = _screen(entry, judge)
     counts = dry_run(stop_if_dry_run if reasons else paid_steps)
-    to_beat = {} if reasons else entries_to_beat(entry.board, entry.team)
+    histories = {} if reasons else Team.named(entry.board, entry.team).histories()
+    to_beat = {name: one.to_beat for name, one in histories.items() if one.to_beat}
     return GateForecast(**vars(counts), reasons=tuple(reasons), flags=tuple(flags), to_beat=to_beat)
 
 

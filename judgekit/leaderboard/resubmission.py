@@ -1,6 +1,5 @@
 """The resubmission rule: which of a team's admitted attempts is its entry on each metric."""
 
-from collections import defaultdict
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -8,7 +7,7 @@ from math import inf
 from operator import itemgetter
 from statistics import fmean
 
-from judgekit.calibration.judge_score import JudgeScore, judge_score, per_trajectory
+from judgekit.calibration.judge_score import JudgeScore, judge_score
 from judgekit.leaderboard.board import Board
 from judgekit.leaderboard.copies import signatures
 from judgekit.leaderboard.record import Attempt, Entrant, Placing, Terms, Withdrawal
@@ -17,6 +16,7 @@ from judgekit.ratings.calls import Item, call_status, grouped, item_of, scores_b
 from judgekit.ratings.rows import Rating
 from judgekit.runs.folder import Run
 from judgekit.stats.ranks import ScenarioScores, advances
+from judgekit.summary.figures import by_scenario
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,10 +66,8 @@ class ScoredAttempt:
 
 def merits_of(ratings: Sequence[Rating], metric: Metric) -> dict[Hashable, list[float]]:
     """Each episode's score by its scenario, mirrored on the scale where lower is better."""
-    found: dict[Hashable, list[float]] = defaultdict(list)
-    for score, scenario in zip(*per_trajectory(ratings), strict=True):
-        found[scenario].append(metric.scale.oriented(score, metric.higher_is_better))
-    return dict(found)
+    scale, higher = metric.scale, metric.higher_is_better
+    return {k: [scale.oriented(x, higher) for x in own] for k, own in by_scenario(ratings).items()}
 
 
 @dataclass(kw_only=True)
@@ -192,17 +190,20 @@ class Team:
     def successors(self, going: Sequence[Attempt]) -> dict[str, Entrant]:
         """By metric, the attempt that becomes the team's entry once those are withdrawn.
 
-        They can never come back. So where the team has no rival for them under the present terms,
-        the scores under their own decide whether a withheld attempt may rank.
+        They can never come back. So where that leaves the team no entry, the scores under their own
+        terms decide for a withheld attempt that could not be compared under the present ones.
         """
-        found, numbers = {}, {one.number for one in going}
-        for name, now in self.histories().items():
+        board, found, numbers = self.board, {}, {one.number for one in going}
+        for name in board.applies:
+            left = self.history(name, board.terms, numbers)
             theirs = [one.terms for one in going if name in one.placings]
-            for terms in [self.board.terms] if now.best else theirs:
+            for terms in [board.terms] if left.entry else theirs:
                 old, new = (self.history(name, terms, gone).entry for gone in ((), numbers))
                 if new and not (old and old.attempt is new.attempt):
                     twins = self._submissions[new.place]
-                    found[name] = next(filter(self.board.is_current, twins), twins[-1]).entrant
+                    back = [one for one in twins if board.is_current(one)]
+                    if left.entry or not (left.best and back):
+                        found[name] = (back or twins)[-1].entrant
         return found
 
     def _share(self, one: Attempt, other: Attempt) -> bool:
@@ -235,9 +236,3 @@ def placings(board: Board, new: Attempt, run: Run) -> dict[str, Placing]:
         score = entry.score(limit).judge_score if entry else None
         found[name] = Placing(stands=bool(entry), against=against, judge_score=score)
     return found
-
-
-def entries_to_beat(board: Board, team: str) -> dict[str, Entrant]:
-    """By metric, what the team's next attempt would be held against."""
-    histories = Team.named(board, team).histories()
-    return {name: one.to_beat for name, one in histories.items() if one.to_beat}

@@ -15,6 +15,7 @@ from judgekit.document.terminal import Printable
 from judgekit.document.wording import counted, readable
 from judgekit.errors import listing
 from judgekit.files.models import StrictModel
+from judgekit.judges.panel import absences
 from judgekit.ratings.calls import grouped
 from judgekit.ratings.rows import BriefRating, Preference, Status
 from judgekit.runs.folder import Run, mismatches_in
@@ -143,7 +144,11 @@ def totals(run: Run, rows: Sequence[AnyRow], copies: Originals, notes: list[str]
         whose = listing(f"{count} of {system}" for system, count in counts.items())
         notes = [*notes, f"Episodes that copy another are not counted again: {whose}."]
     return {
-        "notes": (*notes, *(WARNING + mismatch.fact for mismatch in mismatches_in(run))),
+        "notes": (
+            *absences(rows),
+            *notes,
+            *(WARNING + mismatch.fact for mismatch in mismatches_in(run)),
+        ),
         "judgments": len(rows),
         "failures": by_cause("failed"),
         "not_applicable": by_cause("not_applicable"),

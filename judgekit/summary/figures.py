@@ -13,7 +13,7 @@ from judgekit.document.wording import counted
 from judgekit.metrics.kind import MetricKind, Series
 from judgekit.metrics.rubric import Metric
 from judgekit.ratings.calls import grouped
-from judgekit.ratings.rows import BriefRating
+from judgekit.ratings.rows import BriefRating, Rating
 from judgekit.stats.estimate import Estimate
 from judgekit.stats.jackknife import Claim
 from judgekit.stats.means import NO_LABELS, UNBOUNDED, Correction
@@ -236,7 +236,7 @@ def differences_of(
     found: dict[tuple[str | None, str, str], tuple[Gap, Claim]] = {}
     human: dict[tuple[str | None, str, str], Gap] = {}
     for series in kind.series:
-        scores = {name: _by_scenario(_valued(own, series)) for name, own in systems.items()}
+        scores = {name: by_scenario(_valued(own, series)) for name, own in systems.items()}
         for a, b in combinations([system for system in systems if scores[system]], 2):
             gap, claim = shared_gap(scores[a], scores[b], bounds=series.scale.bounds)
             if a in withheld or b in withheld:
@@ -283,7 +283,7 @@ def _valued(rows: Iterable[BriefRating], series: Series) -> list[BriefRating]:
     ]
 
 
-def _by_scenario(rows: Sequence[BriefRating]) -> ScenarioScores:
+def by_scenario(rows: Sequence[Rating | BriefRating]) -> ScenarioScores:
     scores: dict[object, list[float]] = {}
     for score, scenario in zip(*per_trajectory(rows), strict=True):
         scores.setdefault(scenario, []).append(score)

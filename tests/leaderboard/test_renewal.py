@@ -258,6 +258,17 @@ def test_a_withdrawal_after_a_renewal_frees_what_it_would_have_before(
     assert entries(board) == ranked
 
 
+def test_a_withdrawal_frees_an_attempt_that_is_two_renewals_behind(board):
+    board.submit("agent", [4, 5])
+    board.submit("agent", [2, 3])
+    renew(board)
+    again(board, 1)
+    withdraw(3, board=board)
+    renew(board, 0.4)
+    again(board, 2)
+    assert entries(board) == [(4, 2.5)]
+
+
 def test_nobody_scores_best_across_corrected_and_uncorrected_scores(board):
     board.submit("a", [2, 4])
     board.submit("b", [4, 1.8])
