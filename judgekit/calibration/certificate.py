@@ -151,9 +151,6 @@ class Certificate(Printable, Verdicts, Versioned):
         lengths = (max(low for low, _ in ranges), min(top for _, top in ranges)) if ranges else None
         return Standing(trusted=trusted, note=note, length_range=lengths, verdict=verdict)
 
-    def to_json(self) -> dict[str, Any]:
-        return self.model_dump(mode="json")
-
     def rows(self) -> list[dict[str, Any]]:
         """One for each result: the verdict, its statistics and each check's outcome."""
         return [

@@ -58,9 +58,6 @@ class Plan(Printable, Versioned):
     note: str | None = Field(default=None, exclude_if=not_)
     """Why no number of labels is enough, if none is."""
 
-    def to_json(self) -> dict[str, Any]:
-        return self.model_dump(mode="json")
-
     def rows(self) -> list[dict[str, Any]]:
         """One for each way to the verdict, or to the gap."""
         return [dict(way) for way in (*self.labels, *self.units, *self.gaps)]

@@ -77,9 +77,6 @@ class Audit(Printable, Reportable, Versioned):
     notes: tuple[str, ...] = ()
     """What was assumed or left out, and whether the coder is calibrated."""
 
-    def to_json(self) -> dict[str, Any]:
-        return self.model_dump(mode="json")
-
     def save(self, out: PathLike) -> None:
         _output(out).write(json_text(self.to_json()))
 

@@ -71,6 +71,9 @@ class StrictModel(FirstErrorModel):
         defer_build=True,  # A command uses few of the models that it imports.
     )
 
+    def to_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")
+
     @model_validator(mode="before")
     @classmethod
     def _name_unknown_fields(cls, data: Any) -> Any:

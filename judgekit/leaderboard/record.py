@@ -68,9 +68,6 @@ class Withdrawal(Printable, Entrant):
     def words(self) -> str:
         return f"{self.who}, on {self.time:%Y-%m-%d}: {self.reason}"
 
-    def to_json(self) -> dict[str, Any]:
-        return self.model_dump(mode="json")
-
     def describe(self) -> Iterator[Block]:
         yield Finding(f"Withdrawn: {self.words}", strong=True)
         if self.along:
@@ -163,9 +160,6 @@ class Attempt(Printable, Versioned):
     @property
     def entrant(self) -> Entrant:
         return Entrant(system=self.system, team=self.team, attempt=self.number)
-
-    def to_json(self) -> dict[str, Any]:
-        return self.model_dump(mode="json")
 
     def describe(self) -> Iterator[Block]:
         who = self.system + ("" if self.team == self.system else f" of {self.team}")

@@ -181,9 +181,6 @@ class Leaderboard(Printable, Versioned):
     withdrawn: tuple[Withdrawal, ...] = Field(default=(), exclude_if=lambda found: not found)
     notes: tuple[str, ...] = ()
 
-    def to_json(self) -> dict[str, Any]:
-        return self.model_dump(mode="json")
-
     def rows(self) -> list[dict[str, Any]]:
         """One for each metric and entry."""
         withdrawn = "; ".join(one.words for one in self.withdrawn)

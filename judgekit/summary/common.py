@@ -77,9 +77,6 @@ class BaseSummary(Printable, StrictModel):
     not_applicable: dict[str, int]
     """The same for the judgments that did not apply."""
 
-    def to_json(self) -> dict[str, Any]:
-        return self.model_dump(mode="json")
-
     def leads(self) -> list[LeadFinding]:
         """Who is ahead, for each judge and metric on which systems can be compared."""
         raise NotImplementedError

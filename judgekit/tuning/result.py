@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from judgekit.calibration.result import Check, title_of
 from judgekit.document.blocks import Block, Bullets, Cell, EstimateCell, Finding, Table
@@ -57,9 +56,6 @@ class Tuning(Printable, Versioned):
 
     def __fspath__(self) -> str:
         return str(self.path)
-
-    def to_json(self) -> dict[str, Any]:
-        return self.model_dump(mode="json")
 
     def describe(self) -> Iterator[Block]:
         yield (
