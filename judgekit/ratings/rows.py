@@ -198,13 +198,15 @@ class BriefRating(NamedTuple):
     """Of its units, by label."""
     verified: tuple[bool, ...]
     """Of each quotation."""
+    facts: tuple[Status, ...] = ()
+    """Beside a sample, of each unit that code answers in full."""
 
     @classmethod
     def of(cls, row: Rating) -> "BriefRating":
         # Each name comes in many rows, and is held once.
         same = (sys.intern(one) if isinstance(one, str) else one for one in _briefly(row))
         verified = tuple(cited.verified for cited in row.evidence)
-        return cls._make((*same, row.units and row.distribution, verified))
+        return cls._make((*same, row.units and row.distribution, verified, ()))
 
     @property
     def unit(self) -> None:
@@ -216,7 +218,7 @@ class BriefRating(NamedTuple):
         return self[: self._fields.index("repeat") + 1]
 
 
-_briefly = attrgetter(*BriefRating._fields[:-2])
+_briefly = attrgetter(*BriefRating._fields[:-3])
 
 
 class PreferenceKey(NamedTuple):
