@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 import numpy as np
 from pydantic import Field
@@ -60,9 +60,6 @@ class Recalibration(Printable, Versioned):
     notes: tuple[str, ...] = ()
     fitted_on: tuple[str, ...] = Field(min_length=1)
     """A mark for each label that was used, so that none of them certifies the result."""
-
-    def to_json(self) -> dict[str, Any]:
-        return self.model_dump(mode="json")
 
     def describe(self) -> Iterator[Block]:
         columns: dict[str, Callable[[Map], Cell]] = {
