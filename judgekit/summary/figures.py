@@ -21,7 +21,6 @@ from judgekit.stats.ranks import Gap, ScenarioScores, corrected, shared_gap
 from judgekit.summary.common import Group, Judged
 from judgekit.summary.labels import Drawn
 from judgekit.summary.slices import ALL_SYSTEMS, MODEL, Part
-from judgekit.summary.units import FactCounts
 
 _MOST_FAILED = Thresholds().max_failure_rate
 MOST_SYSTEMS = 50
@@ -191,10 +190,9 @@ def _figures(
         "units_failed": sum(one.failed for one in counts),
         "units_not_applicable": sum(one.not_applicable for one in counts),
         "in_passages": sum(row.reading == "passages" for row in rows if row.units),
+        "facts": sum(len(row.facts) for row in rows) or None,
+        "facts_not_applicable": sum(row.facts.count("not_applicable") for row in rows) or None,
     }
-    if apart := [one for one in counts if isinstance(one, FactCounts)]:
-        shared["facts"] = sum(one.computed for one in apart)
-        shared["facts_not_applicable"] = sum(one.computed_not_applicable for one in apart)
     if kind.max >= UNBOUNDED:  # No failure can be counted as the highest.
         shared["filled_means"] = None
     for series in kind.series:

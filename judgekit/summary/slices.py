@@ -163,4 +163,4 @@ def _rated(metric: Metric, row: BriefRating, own: Sequence[Answer]) -> BriefRati
     )
     reading: Reading = "passages" if any(one.in_passages for one in own) else "whole"
     rating = row._replace(status=found.status, score=found.score, label=found.label)
-    return rating._replace(reading=reading, units=counts, shares=found.distribution)
+    return rating._replace(reading=reading, units=counts, shares=found.distribution, facts=())

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 from judgekit.document.blocks import Block, Finding
 from judgekit.errors import listing
 from judgekit.ratings.calls import grouped
-from judgekit.ratings.rows import BriefRating, Rating, Status, UnitCounts
+from judgekit.ratings.rows import BriefRating, Rating, Status
 from judgekit.runs.folder import Run, stored_trajectories
 from judgekit.runs.log import whole_rows
 from judgekit.runs.task import UNITS, Originals
@@ -58,20 +58,11 @@ def read_answers(run: Run, copies: Originals) -> Answers:
     return dict(found)
 
 
-class FactCounts(UnitCounts):
-    """With the units that code answers, which are never sampled."""
-
-    computed: int
-    computed_not_applicable: int
-
-
 def with_facts(run: Run, rows: Sequence[BriefRating], answers: Answers) -> Iterator[BriefRating]:
     facts = {(m.name, one.name) for m in run.rubric.metrics for one in m.criteria if one.fact}
     for row in rows:
         own = (one for one in answers.get(Call.of(row), ()) if (row.metric, one.criterion) in facts)
-        found = Counter(one.status for one in own)
-        apart = {"computed": found.total(), "computed_not_applicable": found["not_applicable"]}
-        yield row._replace(units=row.units and FactCounts(**dict(row.units), **apart))
+        yield row._replace(facts=tuple(one.status for one in own))
 
 
 def left_out_notes(run: Run, answers: Answers) -> Iterator[str]:
