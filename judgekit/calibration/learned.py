@@ -16,7 +16,7 @@ def without_learned(joined: Inputs[Any], known: Collection[tuple[str, str]] = ()
     Their scores go too: a judge errs less there, so no other label could correct them. Its rows
     say which they are, unless its name and their ids are `known` otherwise.
     """
-    joined = _without_peoples(joined)
+    _refuse_peoples(joined)
     ratings = (row for row in joined.scores if isinstance(row, Rating))
     marked = [row for row in ratings if row.tuned_on or (row.rater, row.trajectory) in known]
     if not marked:
@@ -41,27 +41,16 @@ def without_learned(joined: Inputs[Any], known: Collection[tuple[str, str]] = ()
     return replace(joined, scores=scores, labels=labels, unmatched=unmatched, join_notes=notes)
 
 
-def _without_peoples(joined: Inputs[Any]) -> Inputs[Any]:
-    """Without the answers that people gave, whatever the labels call those people by now."""
-    marked = [
-        row
+def _refuse_peoples(joined: Inputs[Any]) -> None:
+    """Such answers may be the labels themselves, and without them only the easy cases are left."""
+    people = People(joined.people)
+    if raters := dict.fromkeys(
+        row.rater
         for row in joined.scores
-        if (row.source == "human" and People(joined.people).name(row.rater) not in joined.people)
+        if (row.source == "human" and people.name(row.rater) not in joined.people)
         or (getattr(row, "method", None) or "").startswith("people: ")  # `escalate`'s.
-    ]
-    if not marked:
-        return joined
-    given = {(row.subject, row.metric) for row in marked}
-    scores, labels = (
-        [row for row in side if (row.subject, row.metric) not in given]
-        for side in (joined.scores, joined.labels)
-    )
-    cause = f"people gave those answers of {listing(dict.fromkeys(row.rater for row in marked))}"
-    if not labels:
+    ):
         raise InputError(
-            f"No label can count, because {cause}. Use the judge's own run, or label what a "
-            "judge answered. To measure one person against others, name them with --person."
+            f"{listing(raters)} is no judge, as people gave some of its answers. Use the judge's "
+            "own run. To measure one person against others, name them with --person."
         )
-    left = f"{len(joined.labels) - len(labels)} of {len(joined.labels)} labels"
-    notes = (*joined.join_notes, f"{len(marked)} answers and {left} are left out, because {cause}.")
-    return replace(joined, scores=scores, labels=labels, join_notes=notes)

@@ -248,8 +248,8 @@ def test_peoples_scores_never_certify_against_their_labels(run, out, tmp_path, l
         merged := tmp_path / "merged.jsonl", (x.to_json() | {lost or "label": None} for x in rows)
     )
     options = {"rubric": rubric(), "policy": "recorded", "out": tmp_path / "calibration"}
-    with pytest.raises(InputError, match="people gave"):
-        calibrate(merged, human=old, **options)
-    certificate = calibrate(merged, human=labels("new.jsonl", 150), **options)
-    assert certificate.results[0].counts["items"] == 50
-    assert any("200 of 300 labels" in note for note in certificate.notes)
+    new = labels("new.jsonl", 150)
+    for scores, human in ((merged, old), (merged, new), ([run.path, merged], new)):
+        with pytest.raises(InputError, match="people gave"):
+            calibrate(scores, human=human, **options)
+    assert calibrate(run.path, human=new, **options).results[0].counts["items"] == 150
