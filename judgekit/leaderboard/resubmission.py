@@ -85,6 +85,8 @@ class TeamHistory:
     replaced: list[ScoredAttempt] = field(default_factory=list)
     beaten: Entrant | None = None
     """What the entry had to beat."""
+    compared: set[int] = field(default_factory=set)
+    """The places of the attempts that were held against another."""
 
     @property
     def to_beat(self) -> Entrant | None:
@@ -94,6 +96,8 @@ class TeamHistory:
 
     def add(self, new: ScoredAttempt, *, is_held: bool) -> None:
         rival = self.to_beat
+        if self.best and not is_held:
+            self.compared.add(new.place)
         if is_held:
             stands = False
         elif self.best is None or _beats(new, self.best):
@@ -202,7 +206,7 @@ class Team:
                 if new and not (old and old.attempt is new.attempt):
                     twins = self._submissions[new.place]
                     back = [one for one in twins if board.is_current(one)]
-                    if left.entry or not (left.best and back):
+                    if left.entry or new.place not in left.compared:
                         found[name] = (back or twins)[-1].entrant
         return found
 

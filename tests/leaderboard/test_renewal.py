@@ -258,6 +258,18 @@ def test_a_withdrawal_after_a_renewal_frees_what_it_would_have_before(
     assert entries(board) == ranked
 
 
+def test_a_withdrawal_after_a_renewal_frees_an_attempt_of_a_team_that_withdrew_before(board):
+    board.submit("agent", [2, 3])
+    withdraw(1, board=board)
+    board.submit("agent", [4, 5])
+    board.submit("agent", [3, 4])
+    renew(board)
+    again(board, 2)
+    again(board, 3)
+    withdraw(2, board=board)
+    assert entries(board) == [(5, 3.5)]
+
+
 def test_a_withdrawal_frees_an_attempt_that_is_two_renewals_behind(board):
     board.submit("agent", [4, 5])
     board.submit("agent", [2, 3])
