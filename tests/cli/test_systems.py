@@ -176,7 +176,9 @@ def test_a_wrong_name_reaches_the_summary_and_the_tables_but_no_caption(cli):
     comments, table = Path("t.tex").read_text().split(r"\begin{table*}")
     assert "Correct the scenario" in comments
     assert "is not an agent" in comments
-    assert "Zed" not in table
+    [caption] = [line for line in table.splitlines() if line.startswith(r"\caption")]
+    assert "Zed" not in caption
+    assert "'Zed', of the scenario 'party', is not an agent" in table  # In the note below it.
 
 
 def test_a_missing_scenario_is_told_before_the_calls_and_beside_the_table(cli):
