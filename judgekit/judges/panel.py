@@ -96,7 +96,8 @@ class Panel:
             stages = [partial(_signed, member) for member in self.members]
             sure = [self.settings.sure] * len(requests)
             # In a dry run every call fails, and each member may yet be asked.
-            return await in_turn(stages, requests, sure, past_failures=bool(current_tally()))
+            goes_on = bool(self.settings.quorum or current_tally())
+            return await in_turn(stages, requests, sure, past_failures=goes_on)
         # The members' answers are checked, as a mean could hide a score that is off the scale.
         answers = await gather(ask(member, requests) for member in self.members)
         return list(map(self._combined, requests, zip(*answers, strict=True)))

@@ -224,8 +224,8 @@ class PanelSettings(_Tunable):
             raise ValueError(f"{count} members are named {name!r}. Give each its own name.")
         if self.quorum is not None and self.quorum > size:
             raise ValueError(f"quorum is {self.quorum}, but the panel has only {size} members.")
-        if self.sure is not None and self.quorum:
-            raise ValueError("in a cascade one member decides. Leave out `quorum` or `sure`.")
+        if self.sure is not None and (self.quorum or 1) > 1:
+            raise ValueError("in a cascade one member decides. Leave out `quorum`, or set it to 1.")
         return self
 
     def to_json(self) -> dict[str, Any]:

@@ -100,6 +100,11 @@ def test_a_dry_run_counts_every_member_of_a_cascade(server):
     )
 
 
+def test_a_cascade_hands_on_a_failure_only_with_a_quorum(server):
+    assert rate(panel(server, ["broken", "high"], sure=0.9)).status == "failed"
+    assert rate(panel(server, ["broken", "high"], sure=0.9, quorum=1)).score == 4
+
+
 def test_a_member_that_abstains_is_no_failure(server):
     judgment = rate(panel(server, ["low", "high", "rules"]))
     assert (judgment.score, judgment.absent) == (2.5, ("rules",))
