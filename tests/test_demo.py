@@ -11,6 +11,7 @@ from judgekit import tune
 from judgekit.demo import CAVEAT, METRICS, demo
 from judgekit.files.reading import bundled
 from judgekit.judges.load import load_judge, own_settings
+from judgekit.report.paper import sample_words
 from tests.support.tiny_encoder import save_encoder
 from tests.support.tiny_models import save_causal
 
@@ -129,3 +130,9 @@ def test_it_leaves_someone_elses_board_alone(cli, tmp_path):
     result = cli("demo", "--out", tmp_path)
     assert (result.code, board.read_text()) == (2, "name: mine")
     assert "would be lost" in result.err
+
+
+def test_a_paper_counts_its_units_apart_from_its_trajectories(first):
+    items = {one.level: one.counts["items"] for one in first.certificate.results}
+    said = sample_words(first.certificate.results)
+    assert said.startswith(f"{items['trajectory']} trajectories or {items['unit']} units in ")

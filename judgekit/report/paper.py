@@ -150,13 +150,11 @@ def basis(counts: Sequence[tuple[int, int]], item: str) -> str:
 
 
 def sample_words(results: Sequence[Result]) -> str:
-    """What each of them rests on."""
-    sizes, item = (
-        [(r.counts["items"], r.counts["scenarios"]) for r in results],
-        results[0].words.item,
-    )
-    named = any(result.scenarios for result in results)
-    return basis(sizes, item) if named else ranged((items for items, _ in sizes), item)
+    """What each of them rests on. Some may count trajectories, and others units."""
+    kinds = grouped(results, lambda result: result.words.item)
+    items = " or ".join(ranged((r.counts["items"] for r in kinds[item]), item) for item in kinds)
+    scenarios = ranged((result.counts["scenarios"] for result in results), "scenario")
+    return f"{items} in {scenarios}" if any(result.scenarios for result in results) else items
 
 
 def limits(results: Sequence[Result], *outcomes: str) -> Iterator[str]:
