@@ -345,6 +345,7 @@ def test_a_judge_that_cannot_answer_gives_way_entirely(encoder, tmp_path):
 
 @pytest.mark.parametrize(("judge", "named"), [("rules", None), (None, None), (None, "my/encoder")])
 def test_a_dry_run_names_the_encoder(judge, named, tmp_path):
+    pytest.importorskip("torch")
     given = {"human": small_talk(CHATS[:20]), "rubric": RUBRIC, "out": tmp_path / "j.yaml"}
     forecast = dry_run(judgekit.tune, CHATS[:20], judge=judge, encoder=named, **given)
     assert (named or "sentence-transformers/all-MiniLM-L6-v2") in " ".join(forecast.notes)
