@@ -23,7 +23,8 @@ from judgekit.leaderboard.expected import Expected
 from judgekit.leaderboard.record import ATTEMPTS, RECORD, Attempt, BoardRecord, Terms
 from judgekit.metrics.rubric import Metric, require_scales
 from judgekit.metrics.yes_no import YES_NO
-from judgekit.ratings.layout import RATINGS, KnownMetrics
+from judgekit.ratings.known import KnownMetrics
+from judgekit.ratings.layout import RATINGS
 from judgekit.ratings.read import TableFiles
 from judgekit.ratings.rows import Rating
 from judgekit.runs.folder import Run, open_run

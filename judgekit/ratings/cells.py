@@ -18,7 +18,8 @@ from judgekit.files.tables import (
 )
 from judgekit.metrics.kind import MetricKind, Value
 from judgekit.ratings.columns import NONE, WORDS, Role, spelled
-from judgekit.ratings.layout import KnownMetrics, Layout, without_anchor
+from judgekit.ratings.known import KnownMetrics
+from judgekit.ratings.layout import Layout, without_anchor
 from judgekit.ratings.rows import Rating, compacted, source_of
 
 _NO_ERROR = ("false", "no", "0")

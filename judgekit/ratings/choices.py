@@ -11,7 +11,8 @@ from judgekit.files.tables import is_missing, names_of, plain_name
 from judgekit.metrics.choice import Candidates
 from judgekit.metrics.kind import Answered, Value
 from judgekit.ratings.columns import FIELDS, TableField, is_header
-from judgekit.ratings.layout import KnownMetrics, Layout, TableFormat
+from judgekit.ratings.known import KnownMetrics
+from judgekit.ratings.layout import Layout, TableFormat
 from judgekit.ratings.read import ROWS_FOR_HEADER, tables_in
 from judgekit.ratings.rows import Preference, PreferenceKey
 

@@ -9,14 +9,8 @@ from judgekit.errors import InputError, listing
 from judgekit.files.tables import is_id, is_missing, is_number
 from judgekit.metrics.kind import MetricKind
 from judgekit.ratings.columns import UnsettledError, is_header, words_of
-from judgekit.ratings.layout import (
-    MANY_IDS,
-    KnownMetrics,
-    Layout,
-    counts_up,
-    is_bookkeeping,
-    range_in,
-)
+from judgekit.ratings.known import KnownMetrics, range_in
+from judgekit.ratings.layout import MANY_IDS, Layout, counts_up, is_bookkeeping
 from judgekit.ratings.rows import Preference, Rating
 
 _LONG_NUMBER = 7

@@ -22,16 +22,8 @@ from judgekit.ratings.columns import NONE, ROWS, SHEET, UNMAPPED, ColumnMap, Rol
 from judgekit.ratings.exports import label_studio, langfuse, mturk, qualtrics
 from judgekit.ratings.exports.export import Export
 from judgekit.ratings.exports.survey import by_item
-from judgekit.ratings.layout import (
-    MANY_IDS,
-    RATINGS,
-    Answer,
-    Criteria,
-    KnownMetrics,
-    Layout,
-    TableFormat,
-    find_layouts,
-)
+from judgekit.ratings.known import Criteria, KnownMetrics
+from judgekit.ratings.layout import MANY_IDS, RATINGS, Answer, Layout, TableFormat, find_layouts
 from judgekit.ratings.mistakes import refuse_pooled_rows
 from judgekit.ratings.people import People
 from judgekit.ratings.rows import AnyRow, Preference, Rating, described, first_repeat

@@ -21,7 +21,8 @@ from judgekit.files.writing import Output, json_line, json_text, marked_by
 from judgekit.metrics.rubric import leave_out
 from judgekit.ratings.calls import grouped, item_of
 from judgekit.ratings.columns import ColumnMap
-from judgekit.ratings.layout import RATINGS, KnownMetrics
+from judgekit.ratings.known import KnownMetrics
+from judgekit.ratings.layout import RATINGS
 from judgekit.ratings.read import TableFiles, Tables, as_tables
 from judgekit.ratings.rows import Rating
 from judgekit.ratings.scales import on_scales

@@ -9,7 +9,8 @@ import judgekit
 from judgekit.errors import InputError, JudgekitWarning
 from judgekit.metrics.ordinal import Scale
 from judgekit.ratings.columns import ColumnMap
-from judgekit.ratings.layout import RATINGS, KnownMetrics
+from judgekit.ratings.known import KnownMetrics
+from judgekit.ratings.layout import RATINGS
 from judgekit.ratings.read import TableFiles
 
 LABELS = [("c1", "ana", 5), ("c1", "bo", 4), ("c2", "ana", 1), ("c2", "bo", 2)]

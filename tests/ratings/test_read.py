@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from judgekit.errors import InputError, JudgekitError, JudgekitWarning
 from judgekit.files.writing import write_json_lines
 from judgekit.metrics.ordinal import Scale
-from judgekit.ratings.layout import RATINGS, KnownMetrics
+from judgekit.ratings.known import KnownMetrics
+from judgekit.ratings.layout import RATINGS
 from judgekit.ratings.read import TableFiles, read_tables
 from judgekit.ratings.rows import Evidence, Rating
 from tests.support.ratings import read_ratings

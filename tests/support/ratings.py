@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from judgekit.ratings.layout import RATINGS, KnownMetrics
+from judgekit.ratings.known import KnownMetrics
+from judgekit.ratings.layout import RATINGS
 from judgekit.ratings.read import TableFiles
 from judgekit.stats.agreement import Sample
 from judgekit.stats.estimate import ItemRatings

@@ -36,16 +36,8 @@ from judgekit.metrics.ordinal import Scale
 from judgekit.metrics.rubric import Metric, Rubric, load_rubric
 from judgekit.metrics.yes_no import YES_NO
 from judgekit.ratings.columns import COLUMNS
-from judgekit.ratings.layout import (
-    RATINGS,
-    Answer,
-    Criteria,
-    KnownMetrics,
-    Layout,
-    holds_yes_no,
-    names_no_metric,
-    near_names,
-)
+from judgekit.ratings.known import Criteria, KnownMetrics, near_names
+from judgekit.ratings.layout import RATINGS, Answer, Layout, holds_yes_no, names_no_metric
 from judgekit.ratings.mistakes import refuse_named_scales, refuse_unused_lengths, refuse_wrong_ids
 from judgekit.ratings.read import TableRows
 from judgekit.ratings.rows import Rating, source_of

@@ -15,7 +15,8 @@ from judgekit.ratings.columns import (
     find_fields,
     with_status_and_source,
 )
-from judgekit.ratings.layout import KnownMetrics, may_be_metric, without_anchor
+from judgekit.ratings.known import KnownMetrics
+from judgekit.ratings.layout import may_be_metric, without_anchor
 
 _OF_ROWS = {
     name: one for name, one in FIELDS.items() if name not in ("trajectory", "score", "unit")
